@@ -1,0 +1,1 @@
+"""What is remembered: words, N-gram counts, the window and checkpoints."""

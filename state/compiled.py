@@ -1,0 +1,107 @@
+"""How kernels are compiled, and where compiled things are kept between runs."""
+
+import hashlib
+import logging
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+log = logging.getLogger(__name__)
+
+
+@cache
+def cache_folder() -> Path:
+    """A writable folder outside the installation, which may be read-only."""
+    folder = Path(os.environ.get("PHRASETIDE_CACHE") or platformdirs.user_cache_dir("phrasetide"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        log.warning(
+            "cannot keep a cache in %s (%s); set PHRASETIDE_CACHE to start faster", folder, error.strerror
+        )
+        return Path(_scratch().name)
+    return folder
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="phrasetide-")
+
+
+@cache
+def source_digest(module: str) -> str:
+    """Changes with a module and with the modules of ours that it imports from.
+
+    Numba watches only a kernel's own file, and would keep stale copies of the helpers
+    and constants that the kernel takes from another.
+    """
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imported = re.findall(rb"^from (phrasetide[\w.]*) import", source, re.MULTILINE)
+    parts = [source_digest(name.decode()).encode() for name in imported]
+    return hashlib.sha256(b"".join([source, *parts])).hexdigest()[:16]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that runs without the GIL, on arrays that its caller allocates.
+
+    A kernel cannot allocate: doing without Numba's runtime spares it all reference counting.
+    """
+    checked = "-checked" if numba.config.BOUNDSCHECK else ""
+    folder = cache_folder() / "kernels" / (source_digest(function.__module__) + checked)
+    # The folder is read at decoration, so other users of Numba in this process keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+        return cast(Function, compiler(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def helper(function: Function) -> Function:
+    """Compile a small function that only kernels call, and that is inlined into them."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
+
+
+def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        view = context.make_array(signature.args[0])(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(view.strides, 0))
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        instruction = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(instruction, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(array, numba.int64), emit
+
+
+prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
+"""Inside a kernel, start loading a row that will be needed shortly."""
+
+
+class _FirstCompileNotice(event.Listener):  # type: ignore[misc]
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.shown and started.data["dispatcher"].py_func.__module__.startswith("phrasetide"):
+            self.shown = True
+            log.info("compiling kernels for this machine; this happens once and takes under a minute")
+
+    def on_end(self, _ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompileNotice())

@@ -1,0 +1,86 @@
+"""A hash table from pairs of 32-bit integers to a non-zero integer, for use inside kernels.
+
+The slots are rows of one array, probed linearly. Removal closes the gap that it leaves, so
+lookups stay as fast after months of expiry as on the first day.
+"""
+
+import numpy as np
+
+from phrasetide.state.arrays import Ints
+from phrasetide.state.compiled import helper, kernel, prefetch
+
+VALUE = 2
+"""The column after the two of the key. Zero marks an empty slot."""
+
+_MAX_LOAD = 0.7
+
+
+@helper
+def home(slots: Ints, first: int, second: int) -> int:
+    """Where the search for a key begins. Keys keep their order when the table grows."""
+    key = (np.uint64(np.uint32(first)) << np.uint64(32)) | np.uint64(np.uint32(second))
+    key *= np.uint64(0x9E3779B97F4A7C15)
+    key = (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.int64(((key >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@helper
+def find(slots: Ints, first: int, second: int) -> int:
+    """The slot that holds a key, or else the empty slot where it belongs."""
+    slot = home(slots, first, second)
+    while slots[slot, VALUE] != 0 and (slots[slot, 0] != first or slots[slot, 1] != second):
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+    return slot
+
+
+@helper
+def put(slots: Ints, slot: int, first: int, second: int, value: int) -> None:
+    slots[slot, 0] = first
+    slots[slot, 1] = second
+    slots[slot, VALUE] = value
+
+
+@helper
+def remove(slots: Ints, gap: int) -> None:
+    slot = gap
+    while True:
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+        if slots[slot, VALUE] == 0:
+            break
+        start = home(slots, slots[slot, 0], slots[slot, 1])
+        # An entry may fill the gap only if its search passes through it.
+        if (start <= gap or start > slot) if gap < slot else (slot < start <= gap):
+            put(slots, gap, slots[slot, 0], slots[slot, 1], slots[slot, VALUE])
+            gap = slot
+    slots[gap, VALUE] = 0
+
+
+@kernel
+def insert_all(slots: Ints, entries: Ints) -> None:
+    """Put in every row of `entries` whose value is not zero."""
+    for row in range(len(entries)):
+        if entries[row, VALUE] != 0:
+            first, second = entries[row, 0], entries[row, 1]
+            put(slots, find(slots, first, second), first, second, entries[row, VALUE])
+
+
+@kernel
+def look_up_all(slots: Ints, firsts: Ints, seconds: Ints, values: Ints) -> None:
+    for row in range(len(values)):
+        ahead = min(row + 16, len(values) - 1)
+        prefetch(slots, home(slots, firsts[ahead], seconds[ahead]))
+        values[row] = slots[find(slots, firsts[row], seconds[row]), VALUE]
+
+
+def empty_table(entries: int = 0) -> Ints:
+    """A table with room for that many entries."""
+    return np.zeros((int(entries / _MAX_LOAD) + 16, 3), np.int32)
+
+
+def reserve(slots: Ints, entries: int) -> Ints:
+    """`slots` itself if it has room for that many entries, else a larger table with its contents."""
+    if entries <= len(slots) * _MAX_LOAD:
+        return slots
+    grown = empty_table(max(entries, int(2 * len(slots) * _MAX_LOAD)))
+    insert_all(grown, slots)
+    return grown

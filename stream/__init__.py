@@ -1,0 +1,20 @@
+"""A streaming miner of quality phrases for English and Chinese feeds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from phrasetide.miner import Miner
+    from phrasetide.snapshot import Snapshot
+    from phrasetide.state.errors import PhrasetideError
+
+__all__ = ["Miner", "PhrasetideError", "Snapshot"]
+
+# Loaded on first use, because importing Numba takes longer than `phrasetide --help` may.
+_MODULES = {"Miner": "miner", "PhrasetideError": "state.errors", "Snapshot": "snapshot"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

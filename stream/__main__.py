@@ -1,0 +1,3 @@
+from phrasetide.cli.main import main
+
+main()

@@ -1,0 +1,52 @@
+"""Standard error: logs and the progress bar."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+_PATIENCE_S = 0.5
+
+
+def printable(text: str) -> str:
+    """One line, with anything that a terminal would obey written out as an escape."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "warning: " if record.levelno >= logging.WARNING else ""
+        # Looked up each time, since a live display stands in for it while it is shown.
+        print(f"phrasetide: {level}{printable(record.getMessage())}", file=sys.stderr)
+
+
+def log_to_standard_error() -> None:
+    logging.getLogger().addHandler(logging.NullHandler())  # the libraries' own logs repeat ours, at length
+    logging.getLogger("phrasetide").addHandler(_Handler())
+    logging.getLogger("phrasetide").setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bar(enabled: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share done. The bar appears only on a terminal, and for a long job."""
+    started = time.monotonic()
+    bar = None
+    with ExitStack() as stack:
+
+        def update(share: float) -> None:
+            nonlocal bar
+            if share >= 1:
+                stack.close()
+            elif bar is None and enabled and sys.stderr.isatty() and time.monotonic() - started > _PATIENCE_S:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(
+                    Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                )
+                bar.add_task("reading", total=1)
+            if bar is not None:
+                bar.update(bar.task_ids[0], completed=share)
+
+        yield update

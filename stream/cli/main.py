@@ -1,0 +1,133 @@
+"""The commands. Each imports what it needs only when it runs, so that `--help` is quick."""
+
+import gc
+import logging
+import os
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from phrasetide.cli import options
+from phrasetide.cli.console import log_to_standard_error, printable
+from phrasetide.state.errors import PhrasetideError, SettingsError
+
+DEFAULT_STATE = "phrasetide-state"
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="phrasetide")
+def commands() -> None:
+    """Mine quality phrases from English and Chinese feeds.
+
+    Every option is also a PHRASETIDE_* variable, and a key of --config FILE.toml.
+    """
+
+
+@commands.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.together(options.output_format, options.ranking, options.reading, options.config)
+def mine(files: tuple[str, ...], format: str, top: int, encoding: str | None, **settings: Any) -> None:
+    """Rank the phrases of whole files (- is standard input)."""
+    from phrasetide.cli.mine import mine_files
+    from phrasetide.cli.show import show
+
+    show(mine_files(files, encoding, top, settings), format)
+
+
+@commands.command()
+@options.option(
+    "--input",
+    type=options.LISTED,
+    multiple=True,
+    required=True,
+    metavar="X",
+    help="A file, - or kafka://host:port/topic. Repeatable.",
+)
+@options.option(
+    "--state",
+    metavar="DIR",
+    help="Where to keep checkpoints.",
+    show_default=f"./{DEFAULT_STATE} for Kafka, else temporary",
+)
+@options.option(
+    "--start",
+    type=click.Choice(["window", "earliest", "latest"]),
+    default="window",
+    help="Where to begin a new topic.",
+)
+@options.option(
+    "--group", default="phrasetide", metavar="NAME", help="The consumer group that shows the lag."
+)
+@options.together(
+    options.publishing, options.timing("24h", None), options.ranking, options.reading, options.config
+)
+def run(**arguments: Any) -> None:
+    """Consume a stream, keep state, and publish snapshots."""
+    from phrasetide.cli.run import run_inputs
+
+    run_inputs(kafka=click.get_current_context().meta["kafka"], default_state=DEFAULT_STATE, **arguments)
+
+
+@commands.command()
+@options.option("--state", metavar="DIR", help="Where to keep checkpoints.", show_default="temporary")
+@options.together(options.publishing, options.timing("1h", "2s"), options.ranking, options.config)
+def demo(**arguments: Any) -> None:
+    """Run on a synthetic English and Chinese feed."""
+    from phrasetide.cli.run import run_demo
+
+    run_demo(kafka=click.get_current_context().meta["kafka"], **arguments)
+
+
+@commands.command()
+@options.option("--state", metavar="DIR", default=DEFAULT_STATE, help="The state of a `run`.")
+@options.option("--rejects", is_flag=True, help="List the last records that were set aside instead.")
+@options.together(options.top, options.output_format, options.config)
+def top(state: str, rejects: bool, top: int, format: str) -> None:
+    """Show the current snapshot, during a run or after it."""
+    from phrasetide.cli.show import show, show_rejects, stored_snapshot
+
+    if rejects:
+        show_rejects(state, format)
+    else:
+        show(stored_snapshot(state, top), format)
+
+
+def main() -> NoReturn:
+    _tune_interpreter()
+    log_to_standard_error()
+    status = 0
+    try:
+        commands.main(prog_name="phrasetide", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        status = 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "phrasetide"
+        hint = "" if ";" in error.format_message() else f" See `{command} --help`."
+        status = _fail(error.format_message() + hint, 2)
+    except PhrasetideError as error:
+        status = _fail(str(error), 2 if isinstance(error, SettingsError) else 1)
+    except MemoryError:
+        status = _fail("out of memory; give it less text, or a shorter --window", 1)
+    except click.Abort:
+        status = 130
+    except OSError as error:
+        status = _fail(f"{error}; check the output and the disk", 1)
+    logging.shutdown()
+    sys.exit(status)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"phrasetide: error: {printable(message)}", err=True)
+    return status
+
+
+def _tune_interpreter() -> None:
+    # Our matrices are tiny, and starting a BLAS thread pool is not.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Batches make many short-lived objects and no cycles, so the collector need seldom look.
+    gc.set_threshold(500_000, 5, 5)
+    # A thread that comes out of a kernel needs the GIL only for a moment.
+    sys.setswitchinterval(0.0005)

@@ -1,0 +1,170 @@
+"""Options that several commands share. Each is also a variable and a key of the config file."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from phrasetide.settings import MOST_WORDS, SCORERS, SEGMENTERS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Command], Command]
+
+PREFIX = "PHRASETIDE_"
+_KAFKA_PREFIX = f"{PREFIX}KAFKA_"
+
+
+def option(name: str, **details: Any) -> Decorator[Any]:
+    variable = PREFIX + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_default=details.pop("show_default", True), **details)
+
+
+def together(*decorators: Decorator[Any]) -> Decorator[Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _load_config(context: click.Context, _parameter: click.Parameter, path: str | None) -> None:
+    """Make the file's keys the defaults, so that flags and variables win over them."""
+    table = _read_toml(path) if path else {}
+    kafka = table.pop("kafka", {})
+    if not isinstance(kafka, dict):
+        raise click.UsageError(f"{path}: kafka must be a table; put its options under a line [kafka]")
+    variables = {
+        name.removeprefix(_KAFKA_PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(_KAFKA_PREFIX)
+    }
+    context.meta["kafka"] = kafka | variables
+
+    group = context.find_root().command
+    assert isinstance(group, click.Group)
+    known = {
+        each.name: each
+        for command in group.commands.values()
+        for each in command.params
+        if isinstance(each, click.Option)
+    }
+    context.default_map = {}
+    for key, value in table.items():
+        name = key.strip().lower().removeprefix("--").replace("-", "_")
+        if name not in known:
+            raise click.UsageError(
+                f"{path}: {key!r} is not an option; see `phrasetide {context.info_name} --help`"
+            )
+        values = value if isinstance(value, list) else [value]
+        if any(isinstance(each, dict | list) for each in values) or (
+            len(values) != 1 and not known[name].multiple
+        ):
+            raise click.UsageError(f"{path}: {key!r} takes a single value")
+        context.default_map[name] = list(map(str, values)) if known[name].multiple else str(values[0])
+
+
+def _read_toml(path: str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise click.UsageError(f"cannot read {path}: {error.strerror}; check --config") from error
+    except ValueError as error:
+        raise click.UsageError(f"{path} is not TOML in UTF-8 ({error}); put text in double quotes") from error
+
+
+class _Listed(click.types.StringParamType):
+    """In a variable, one value a line: paths may hold spaces, and Kafka addresses commas."""
+
+    envvar_list_splitter = "\n"
+
+
+LISTED = _Listed()
+
+config = option(
+    "--config",
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=_load_config,
+    help="A TOML file of options.",
+)
+top = option("--top", type=click.IntRange(1), default=50, metavar="N", help="How many phrases to show.")
+output_format = option(
+    "--format", type=click.Choice(["table", "json", "csv"], case_sensitive=False), default="table"
+)
+reading = together(
+    option("--text-field", metavar="PATH", help="The text's field, as a dotted path.", show_default="text"),
+    option("--time-field", metavar="PATH", help="The time's field.", show_default="time"),
+    option("--author-field", metavar="PATH", help="The author's field.", show_default="author"),
+    option("--encoding", metavar="NAME", help="The encoding of input files.", show_default="detected"),
+    option("--segmenter", type=click.Choice(SEGMENTERS), default=SEGMENTERS[0], help="What cuts Chinese."),
+    option("--user-dict", metavar="FILE", help="More Chinese words, in jieba's format."),
+)
+ranking = together(
+    top,
+    option(
+        "--min-count",
+        type=int,
+        metavar="N",
+        help="Fewest occurrences.",
+        show_default="grows with the window, from 3",
+    ),
+    option(
+        "--min-words",
+        type=int,
+        metavar="N",
+        help="Fewest words.",
+        show_default="2, or a name, or a long Chinese word",
+    ),
+    option("--max-words", type=int, default=6, metavar="N", help=f"Most words, up to {MOST_WORDS}."),
+    option("--min-pmi", type=float, default=3.0, metavar="X", help="Lowest PMI of a phrase."),
+    option(
+        "--scorer", type=click.Choice(SCORERS), default=SCORERS[0], help="Ours, or the paper's on raw values."
+    ),
+    option(
+        "--kb",
+        type=LISTED,
+        multiple=True,
+        metavar="FILE",
+        help="Known phrases, one a line. Repeatable.",
+        show_default="built in",
+    ),
+    option("--keep-copies", is_flag=True, help="Count every repeat of a text."),
+)
+publishing = together(
+    option(
+        "--output",
+        type=LISTED,
+        multiple=True,
+        metavar="X",
+        help="-, a file or kafka://host:port/topic. Repeatable.",
+        show_default="a live table on a terminal, else -",
+    ),
+    option("--until-end", is_flag=True, help="Stop once the input is caught up."),
+    option("--listen", default="127.0.0.1:8377", metavar="HOST:PORT", help="Where to serve HTTP."),
+    option("--no-listen", is_flag=True, help="Serve nothing."),
+)
+
+
+def timing(window: str, every: str | None) -> Decorator[Any]:
+    return together(
+        option(
+            "--window",
+            default=window,
+            metavar="TIME",
+            help="How far back to count: 90s, 10m, 24h, 28d or all.",
+        ),
+        option("--recent", metavar="TIME", help="The recent span.", show_default="1h"),
+        option(
+            "--every",
+            default=every,
+            metavar="TIME",
+            help="Time between snapshots.",
+            show_default=every or "10s; longer for a file",
+        ),
+    )

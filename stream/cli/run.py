@@ -1,0 +1,166 @@
+"""`run` and `demo`: make sources and sinks from their addresses, and start the runner."""
+
+import logging
+import re
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from phrasetide.brokers import Topic, is_kafka
+from phrasetide.cli.console import progress_bar
+from phrasetide.miner import Miner
+from phrasetide.runner import Runner
+from phrasetide.settings import Settings, milliseconds
+from phrasetide.sinks.base import Sink
+from phrasetide.sinks.file import FileSink, StandardOutput
+from phrasetide.sources.base import Source
+from phrasetide.sources.documents import Fields
+from phrasetide.sources.file import FileSource
+from phrasetide.sources.pipe import PipeSource
+from phrasetide.state.checkpoint import Store
+from phrasetide.state.errors import SettingsError
+
+log = logging.getLogger(__name__)
+
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://")
+
+
+def run_inputs(
+    *,
+    input: Sequence[str],
+    state: str | None,
+    default_state: str,
+    start: str,
+    group: str,
+    encoding: str | None,
+    **rest: Any,
+) -> None:
+    inputs = list({_identity(address, "--input"): address for address in input}.values())
+    if clash := {_identity(address, "--input") for address in inputs} & {
+        _identity(x, "--output") for x in rest["output"]
+    } - {"-"}:
+        raise SettingsError(f"{clash.pop()} is both an input and an output; write the snapshots elsewhere")
+    topics = [Topic.parse(address).name for address in inputs if is_kafka(address)]
+    if len(set(topics)) < len(topics):
+        raise SettingsError(
+            "two inputs name the same topic; list its brokers in one, as kafka://a:9092,b:9092/topic"
+        )
+    until_end = rest["until_end"]
+
+    def make_source(address: str, fields: Fields, settings: Settings) -> Source:
+        if is_kafka(address):
+            from phrasetide.sources.kafka import KafkaSource
+
+            back = {"window": settings.window_ms, "earliest": None, "latest": 0}[start]
+            return KafkaSource(
+                Topic.parse(address), fields, rest["kafka"], group=group, start_ms=back, until_end=until_end
+            )
+        if address == "-" or Path(address).is_fifo() or Path(address).is_char_device():
+            return PipeSource(address, fields, encoding)
+        return FileSource(Path(address), fields, encoding, window=settings.window_ms, follow=not until_end)
+
+    def make_sources(new_fields: Callable[[], Fields], settings: Settings) -> list[Source]:
+        return [make_source(address, new_fields(), settings) for address in inputs]
+
+    _run(make_sources, None, state=state or (default_state if topics else None), **rest)
+
+
+def run_demo(**arguments: Any) -> None:
+    from phrasetide.sources.demo import DemoSource
+
+    log.info("this feed is synthetic; press Ctrl-C to stop")
+    _run(lambda *_: [DemoSource(arguments["until_end"])], "A synthetic feed", **arguments)
+
+
+def _run(
+    make_sources: Callable[[Callable[[], Fields], Settings], list[Source]],
+    title: str | None,
+    *,
+    state: str | None,
+    output: Sequence[str],
+    kafka: dict[str, Any],
+    listen: str,
+    no_listen: bool,
+    every: str | None,
+    top: int,
+    until_end: bool,
+    **settings: Any,
+) -> None:
+    stopping = _stop_on_signals()
+    every_ms = milliseconds(every, "--every") if every else None
+    address = None if no_listen else _host_and_port(listen)
+    miner = Miner(**settings)
+    with ExitStack() as stack:
+        folder = state or stack.enter_context(tempfile.TemporaryDirectory(prefix="phrasetide-"))
+        store = stack.enter_context(closing(Store(Path(folder))))
+        live_table = not output and sys.stdout.isatty()
+        sinks = (
+            [_live_table(title)]
+            if live_table
+            else [_make_sink(each, kafka) for each in dict.fromkeys(output or "-")]
+        )
+        runner = Runner(
+            miner,
+            store,
+            lambda fields: make_sources(fields, miner.settings),
+            sinks,
+            stopping,
+            every=every_ms,
+            top=top,
+        )
+        if address:
+            from phrasetide.web import server
+
+            stack.enter_context(server.serving(runner, stack.enter_context(server.listen(*address))))
+        shares_terminal = sys.stdout.isatty() and (not output or "-" in output)
+        runner.run(stack.enter_context(progress_bar(enabled=not shares_terminal)))
+
+
+def _identity(address: str, option: str) -> str:
+    if is_kafka(address):
+        return str(Topic.parse(address))
+    if scheme := _URL.match(address):
+        raise SettingsError(
+            f"{option} does not take {scheme[1]}:// addresses; give -, a file or kafka://host:port/topic"
+        )
+    return address if address == "-" else str(Path(address).resolve())
+
+
+def _make_sink(address: str, kafka: dict[str, Any]) -> Sink:
+    _identity(address, "--output")
+    if is_kafka(address):
+        from phrasetide.sinks.kafka import KafkaSink
+
+        return KafkaSink(Topic.parse(address), kafka)
+    return StandardOutput() if address == "-" else FileSink(Path(address))
+
+
+def _live_table(title: str | None) -> Sink:
+    from phrasetide.sinks.terminal import LiveTable
+
+    return LiveTable(title)
+
+
+def _host_and_port(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise SettingsError(f"--listen is {listen!r}; write HOST:PORT, such as 127.0.0.1:8377")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _stop_on_signals() -> threading.Event:
+    """The first signal asks for a checkpoint and a clean exit. A second one kills, which loses nothing."""
+    stopping = threading.Event()
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stopping.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    return stopping

@@ -1,0 +1,80 @@
+"""Print results as a table, JSON or CSV."""
+
+import csv
+import io
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from phrasetide.cli.console import printable
+from phrasetide.snapshot import Snapshot
+from phrasetide.state.errors import StateError
+
+log = logging.getLogger(__name__)
+
+_FEW_DOCUMENTS = 100
+
+
+def show(snapshot: Snapshot, form: str) -> None:
+    if len(snapshot.phrases) < 5 and snapshot.window.documents < _FEW_DOCUMENTS:
+        log.info(
+            "there is too little text for a good list; a phrase must occur %d times",
+            snapshot.window.min_count,
+        )
+    if form == "json":
+        write(snapshot.to_json().decode() + "\n")
+    elif form == "csv":
+        rows = [(*msgspec.structs.astuple(row)[:-1], *row.features.values()) for row in snapshot.phrases]
+        write_csv(["rank", "phrase", "score", "count", "documents", *snapshot.weights], rows)
+    else:
+        from rich.console import Console
+
+        from phrasetide.sinks.terminal import phrase_table
+
+        console = Console(
+            file=io.StringIO(), force_terminal=sys.stdout.isatty(), width=None if sys.stdout.isatty() else 200
+        )
+        with console.capture() as captured:
+            console.print(phrase_table(snapshot))
+        write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def stored_snapshot(state: str, top: int) -> Snapshot:
+    from phrasetide.state.checkpoint import read_fact
+
+    stored = read_fact(Path(state), "snapshot")
+    if stored is None:
+        raise StateError(f"{state} holds no snapshot yet; try again once the miner has published one")
+    snapshot = Snapshot.from_json(stored)
+    return msgspec.structs.replace(snapshot, phrases=snapshot.phrases[:top])
+
+
+def show_rejects(state: str, form: str) -> None:
+    from phrasetide.state.checkpoint import Reject, read_rejects
+
+    rejects = read_rejects(Path(state))
+    if form == "csv":
+        write_csv(Reject._fields, rejects)
+    elif form == "json":
+        write(msgspec.json.Encoder().encode_lines([reject._asdict() for reject in rejects]).decode())
+    else:
+        write("".join(f"{printable(each.input)}\t{each.position}\t{each.reason}\n" for each in rejects))
+
+
+def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *([*map(_inert, row)] for row in rows)])
+    write(text.getvalue())
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write(text: str) -> None:
+    """In UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(text.encode())

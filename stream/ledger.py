@@ -1,0 +1,161 @@
+"""What a run remembers beside the counts: positions, totals, and the settings that shaped the state."""
+
+import hashlib
+import logging
+import time
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from phrasetide.miner import Miner
+from phrasetide.settings import describe
+from phrasetide.sources.base import Batch, Lane
+from phrasetide.sources.documents import ADVICE, REASONS, Fault
+from phrasetide.state.checkpoint import KEPT_REJECTS, Reject
+from phrasetide.state.errors import StateError
+from phrasetide.state.timeline import UNDATED, Clock
+
+log = logging.getLogger(__name__)
+
+_LOGGED_A_MINUTE = 10
+
+
+class Tally(msgspec.Struct):
+    documents: int = 0
+    rejects: dict[str, int] = {}
+    missed: int = 0
+    lanes: dict[str, Lane] = {}
+
+
+class Ledger(msgspec.Struct, kw_only=True):
+    """Stored as JSON in every checkpoint. A field that is added needs a default."""
+
+    stream: str
+    sequence: int = 0
+    window: int | None
+    bucket: int
+    every: int | None = None
+    """The step that was chosen for a replay that named none."""
+    segmenter: str
+    user_dictionary: str
+    keep_copies: bool
+    ranking: str = ""
+    """A digest of the settings behind the stored snapshot."""
+    present: bool = False
+    clock: Clock = msgspec.field(default_factory=Clock)
+    tally: Tally = msgspec.field(default_factory=Tally)
+
+    @classmethod
+    def new(cls, miner: Miner, stream: str, every: int | None) -> "Ledger":
+        settings = miner.settings
+        return cls(
+            stream=stream,
+            window=settings.window_ms,
+            bucket=settings.bucket_ms(every),
+            segmenter=settings.segmenter,
+            user_dictionary=digest(miner.user_words),
+            keep_copies=settings.keep_copies,
+        )
+
+    def adopt(self, miner: Miner, folder: Path) -> None:
+        """Take on the miner's settings, or refuse them if the counts could not be what they would give."""
+        wanted, clock = Ledger.new(miner, self.stream, None), self.clock
+        longer = self.window is not None and (wanted.window is None or wanted.window > self.window)
+        has_lost = clock.has_lost or (clock.now != UNDATED and clock.oldest < _start(clock, self))
+        fits = not (wanted.window or 0) % self.bucket and not miner.settings.recent_ms % self.bucket
+        refusals = (
+            (wanted.segmenter != self.segmenter, f"was cut with --segmenter {self.segmenter}"),
+            (wanted.user_dictionary != self.user_dictionary, "was cut with another --user-dict"),
+            (
+                wanted.keep_copies != self.keep_copies,
+                f"was counted with{'' if self.keep_copies else 'out'} --keep-copies",
+            ),
+            (longer and has_lost, f"has kept only a --window of {describe(self.window)}"),
+            (
+                not fits,
+                f"keeps time in steps of {describe(self.bucket)}, which must divide --window and --recent",
+            ),
+        )
+        for refused, reason in refusals:
+            if refused:
+                raise StateError(f"the state in {folder} {reason}; keep to that, or choose another --state")
+        clock.has_lost, self.window = has_lost, wanted.window
+
+    def encode(self) -> bytes:
+        clock = self.clock
+        # A held text may have a lone surrogate, which cannot be stored and is a break anyway.
+        clock.held = [(time, _storable(text)) for time, text in clock.held]
+        clock.founder = clock.founder and _storable(clock.founder)
+        clock.straggler = clock.straggler and (clock.straggler[0], _storable(clock.straggler[1]))
+        return msgspec.json.encode(self)
+
+
+def _start(clock: Clock, ledger: Ledger) -> int:
+    return (
+        UNDATED if ledger.window is None else (clock.now // ledger.bucket + 1) * ledger.bucket - ledger.window
+    )
+
+
+def _storable(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:8]
+
+
+class Bookkeeper:
+    """Enters consumed records in a tally, and reports the ones that were set aside."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self._unsaved: list[Reject] = []
+        self._logged: Counter[Fault] = Counter()
+        self._minute = 0
+
+    def enter(self, batch: Batch) -> None:
+        tally = self.tally
+        for lane, cursor in dict(zip(batch.lanes.tolist(), batch.cursors.tolist(), strict=True)).items():
+            tally.lanes[lane.name] = msgspec.structs.replace(lane, cursor=cursor)
+        counts = np.bincount(batch.faults, minlength=len(Fault)).tolist()
+        tally.documents += counts[Fault.NONE]
+        for fault, reason in REASONS.items():
+            if counts[fault]:
+                tally.rejects[reason] = tally.rejects.get(reason, 0) + counts[fault]
+        for row in np.flatnonzero(batch.faults > Fault.NO_RECORD).tolist():
+            fault = Fault(batch.faults[row])
+            self._unsaved.append(Reject(batch.lanes[row].name, int(batch.places[row]), REASONS[fault]))
+            self._log(self._unsaved[-1], fault)
+        del self._unsaved[:-KEPT_REJECTS]
+
+    def take_rejects(self) -> list[Reject]:
+        rejects, self._unsaved = self._unsaved, []
+        return rejects
+
+    def summary(self) -> str:
+        rejects = self.tally.rejects
+        return ", ".join(f"{count} {reason}" for reason, count in sorted(rejects.items()))
+
+    def _log(self, reject: Reject, fault: Fault) -> None:
+        if (minute := int(time.monotonic() // 60)) != self._minute:
+            self._minute, self._logged = minute, Counter()
+        self._logged[fault] += 1
+        if self._logged[fault] <= _LOGGED_A_MINUTE:
+            unit = "offset" if reject.input.startswith("kafka:") else "line"
+            advice = f" ({ADVICE[fault]})" if fault in ADVICE else ""
+            more = (
+                "; more like it are counted, but not logged"
+                if self._logged[fault] == _LOGGED_A_MINUTE
+                else ""
+            )
+            log.warning(
+                "%s, %s %d: set aside as %s%s%s",
+                reject.input,
+                unit,
+                reject.position,
+                reject.reason,
+                advice,
+                more,
+            )

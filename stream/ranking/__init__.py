@@ -1,0 +1,1 @@
+"""From counts to a ranked list: pure functions on arrays."""

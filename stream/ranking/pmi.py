@@ -1,0 +1,60 @@
+"""The PMI of a phrase, by merging its words (Algorithm 2 of the QPMSF paper)."""
+
+import numpy as np
+
+from phrasetide.ranking.grams import Grams
+from phrasetide.state.arrays import Floats, Ints, Longs
+from phrasetide.state.compiled import kernel
+
+
+def merged_pmi(grams: Grams, rows: Longs, max_words: int) -> Floats:
+    """Merge the adjacent pair with the highest PMI until two units are left, and return theirs.
+
+    Probabilities are shares of all frequent N-grams of up to `max_words` words (Equation 2).
+    The value for a single word is 0.
+    """
+    total = float(grams.count.sum(where=grams.length <= max_words, dtype=np.int64))
+    values = np.zeros(len(rows))
+    scratch = (np.empty((max_words + 1, max_words + 1)), np.empty(max_words + 1, np.int64))
+    _merge(rows, grams.prefix, grams.suffix, grams.length, grams.count, total, *scratch, values)
+    return values
+
+
+@kernel
+def _merge(
+    rows: Longs,
+    prefix: Ints,
+    suffix: Ints,
+    length: Ints,
+    count: Ints,
+    total: float,
+    f: Floats,
+    edges: Longs,
+    values: Floats,
+) -> None:
+    for index in range(len(rows)):
+        tail, units = rows[index], length[rows[index]]
+        if units < 2:
+            continue
+        # f[a, b] is the count of the words from a up to b.
+        for start in range(units):
+            part = tail
+            for stop in range(units, start, -1):
+                f[start, stop] = count[part]
+                part = prefix[part]
+            tail = suffix[tail]
+            edges[start] = start
+        edges[units] = units
+        while True:
+            best, joint = 0.0, 0
+            for edge in range(1, units):
+                left, middle, right = edges[edge - 1], edges[edge], edges[edge + 1]
+                ratio = f[left, right] / (f[left, middle] * f[middle, right])
+                if ratio > best:  # so the leftmost wins a tie
+                    best, joint = ratio, edge
+            if units == 2:
+                break
+            for edge in range(joint, units):
+                edges[edge] = edges[edge + 1]
+            units -= 1
+        values[index] = np.log(best * total)

@@ -1,0 +1,58 @@
+"""Show an N-gram in its commonest spelling."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from phrasetide.ranking.grams import Grams
+from phrasetide.state.ngrams import FIRST_SPELLING, LAST_WORD, variant_bits
+from phrasetide.state.vocabulary import VARIANT, WORD
+from phrasetide.text.characters import HAN, characters
+
+
+def spell(grams: Grams, rows: Sequence[int]) -> list[str]:
+    """Of spellings that are equally common, the first in code-point order."""
+    cut = grams.cut
+    words = {row: grams.nodes[grams.path(row), LAST_WORD].tolist() for row in rows}
+    ids = np.flatnonzero(
+        np.isin(cut.spelling_rows[:, WORD], [word for each in words.values() for word in each])
+    )
+    variants = {
+        (word, variant): cut.spellings[number]
+        for number, (word, variant) in zip(
+            ids.tolist(), cut.spelling_rows[ids][:, [WORD, VARIANT]].tolist(), strict=True
+        )
+    }
+    codes: dict[int, dict[int, int]] = defaultdict(dict)
+    respellings = cut.frequent.respellings
+    for row, code, count in respellings[np.isin(respellings[:, 0], rows)].tolist():
+        codes[row][code] = count
+
+    spelt = []
+    for row in rows:
+        counts = codes[row] | {
+            int(grams.nodes[row, FIRST_SPELLING]): int(grams.count[row]) - sum(codes[row].values())
+        }
+        bits = variant_bits(len(words[row]))
+        texts: Counter[str] = Counter()
+        for code, count in counts.items():
+            numbers = [code >> bits * place & (1 << bits) - 1 for place in reversed(range(len(words[row])))]
+            texts[
+                join(
+                    [variants.get(key) or cut.words[key[0]] for key in zip(words[row], numbers, strict=True)]
+                )
+            ] += count
+        spelt.append(min(texts.items(), key=lambda item: (-item[1], item[0]))[0])
+    return spelt
+
+
+def join(spellings: Sequence[str]) -> str:
+    """Put words together as they were written. Beside Chinese, a spelling brings its own space."""
+    kinds = characters().kinds
+    text = spellings[0].lstrip()
+    for word in spellings[1:]:
+        touches = word[0] in "'’" or HAN in (kinds[ord(text[-1])], kinds[ord(word[0])])
+        text += word if touches and not word[0].isspace() else " " + word.lstrip()
+    return unicodedata.normalize("NFC", text)

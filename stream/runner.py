@@ -1,0 +1,218 @@
+"""The loop of `run`: consume, checkpoint, publish."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from phrasetide.ledger import Bookkeeper, Ledger, digest
+from phrasetide.miner import Miner
+from phrasetide.publisher import Publisher
+from phrasetide.settings import ROUND_DURATIONS, SECOND
+from phrasetide.sinks.base import Sink
+from phrasetide.sources.base import Batch, Source
+from phrasetide.sources.documents import Fault, Fields
+from phrasetide.sources.file import FileSource
+from phrasetide.sources.intake import Intake
+from phrasetide.sources.pipe import PipeSource
+from phrasetide.sources.times import wall_clock
+from phrasetide.state.checkpoint import Checkpoint, Store
+from phrasetide.state.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_EVERY = 10 * SECOND
+_REPLAY_SNAPSHOTS = 10
+_CHECKPOINT_S = 10.0
+_POLL_S = 0.1
+
+
+class Runner:
+    """Counts, positions and the snapshot are taken at one batch boundary, and committed together.
+
+    `make_sources` is given a function that makes the `Fields` for one source.
+    """
+
+    def __init__(
+        self,
+        miner: Miner,
+        store: Store,
+        make_sources: Callable[[Callable[[], Fields]], Sequence[Source]],
+        sinks: Sequence[Sink],
+        stopping: threading.Event,
+        *,
+        every: int | None,
+        top: int,
+    ) -> None:
+        self.miner = miner
+        self.started = False
+        self._store = store
+        self._stopping = stopping
+        self._top = top
+        self._every = every
+        saved = store.fact("ledger")
+        ledger = msgspec.json.decode(saved, type=Ledger) if saved else None
+        self._is_fresh = ledger is None or not (ledger.tally.documents or ledger.tally.rejects)
+        self._fields: list[Fields] = []
+        self.intake = Intake(make_sources(self._new_fields))
+        self._live = any(source.live for source in self.intake.sources)
+        self._files = [source for source in self.intake.sources if isinstance(source, FileSource)]
+        self._ranking = digest(
+            replace(miner.settings, kb=(), user_dict=None), miner.knowledge_digest(), miner.user_words, top
+        )
+        self.ledger = self._adopt(ledger)
+        self._books = Bookkeeper(self.ledger.tally)
+        self.publisher = Publisher(store, sinks, stopping, keep_pace=not self._live)
+        self._starting_point = b""
+        self._has_changed = False
+
+    def run(self, on_progress: Callable[[float], None] = lambda share: None) -> None:
+        """Until every source has finished, or `stopping` is set."""
+        try:
+            self._start()
+            self._consume(on_progress)
+            if not self._stopping.is_set():
+                self._publish_last()
+            else:
+                self._checkpoint(publish=False)
+            self.publisher.finish()
+        finally:
+            self.publisher.close()
+            for source in self.intake.sources:
+                source.close()
+        if summary := self._books.summary():
+            log.warning("set aside so far: %s", summary)
+
+    def is_ready(self) -> bool:
+        return self.started and all(source.ready() for source in self.intake.sources)
+
+    def _new_fields(self) -> Fields:
+        settings = self.miner.settings
+        self._fields.append(Fields(settings.text_field, settings.time_field, check=self._is_fresh))
+        return self._fields[-1]
+
+    def _adopt(self, saved: Ledger | None) -> Ledger:
+        every = None if self._live else self._every
+        if saved is None:
+            contents = [source.digest() for source in self._files]
+            stream = secrets.token_hex(4) if self._live else digest(contents, self._ranking, every)
+            return Ledger.new(self.miner, stream, every)
+        if not saved.clock.admitted:  # nothing is counted yet, so any settings will do
+            new = Ledger.new(self.miner, saved.stream, every)
+            return msgspec.structs.replace(new, sequence=saved.sequence, tally=saved.tally)
+        saved.adopt(self.miner, self._store.folder)
+        return saved
+
+    def _start(self) -> None:
+        ledger = self.ledger
+        self.publisher.resend()
+        self.miner.resume(
+            ledger.bucket, ledger.clock, ledger.present, self._store.spellings(), self._store.spans()
+        )
+        for source in self.intake.sources:
+            ledger.tally.lanes |= {
+                lane.name: msgspec.structs.replace(lane) for lane in source.open(ledger.tally.lanes)
+            }
+            ledger.tally.missed += source.missed()
+        if self._every is None and not self._live:
+            span = max(source.span for source in self._files)
+            steps = (
+                step for step in ROUND_DURATIONS if step >= max(_DEFAULT_EVERY, span / _REPLAY_SNAPSHOTS)
+            )
+            ledger.every = ledger.every or next(steps, ROUND_DURATIONS[-1])
+        self._starting_point = msgspec.json.encode(ledger.tally)
+        self._checkpoint(publish=False)  # so that "the latest offset" means the same after a crash
+        self.started = True
+
+    def _consume(self, on_progress: Callable[[float], None]) -> None:
+        every_s = (self._every or _DEFAULT_EVERY) / SECOND
+        publish_at = time.monotonic() + (min(every_s, 1.0) if self._live else every_s)
+        save_at = time.monotonic() + min(every_s, _CHECKPOINT_S)
+        while not self._stopping.is_set() and not self.intake.finished():
+            if batch := self.intake.next(_POLL_S):
+                self._ingest(batch)
+                if self._files:
+                    on_progress(sum(source.progress for source in self._files) / len(self._files))
+            self.ledger.tally.missed += sum(source.missed() for source in self.intake.sources)
+            now = time.monotonic()
+            if not self.publisher.idle() or self.intake.finished():
+                continue
+            # A followed file that has gone quiet would otherwise keep its last documents to itself.
+            quiet = not self._live and self.intake.caught_up() and self._has_news()
+            if (self._live and now >= publish_at) or (
+                quiet and now >= publish_at - every_s + min(every_s, 10)
+            ):
+                self._checkpoint(publish=True)
+                publish_at = max(publish_at + every_s, now) if self._live else now + every_s
+            elif now >= save_at and self._has_changed:
+                self._checkpoint(publish=False)
+            else:
+                continue
+            save_at = now + _CHECKPOINT_S + _POLL_S
+
+    def _ingest(self, batch: Batch) -> None:
+        every = None if self._live else self._every or self.ledger.every
+        while len(batch) and not self._stopping.is_set():
+            good = np.flatnonzero(batch.faults == Fault.NONE)
+            faults = self.miner.ingest(batch.texts[good].tolist(), batch.times[good], every)
+            batch.faults[good[: len(faults)]] = faults
+            consumed = int(good[len(faults)]) if len(faults) < len(good) else len(batch)
+            self._books.enter(batch[:consumed])
+            self._has_changed = True
+            if len(batch := batch[consumed:]):
+                assert every is not None
+                self.miner.advance((self.miner.timeline.clock.now // every + 1) * every - 1)
+                self._checkpoint(publish=True)
+        if self._live:
+            self.miner.notice_present(wall_clock())
+
+    def _has_news(self) -> bool:
+        return self.miner.timeline.clock.unpublished or self.ledger.ranking != self._ranking
+
+    def _publish_last(self) -> None:
+        late, documents = self.ledger.tally.rejects.get("late", 0), self.ledger.tally.documents
+        if self._is_fresh and late > documents and any(map(_is_pipe, self.intake.sources)):
+            raise InputError(
+                f"the input is far out of order: {late} of {late + documents} documents came too late for the window; "
+                "sort it by time, or give it as a file"
+            )
+        self._checkpoint(publish=self._live or self._has_news())
+
+    def _checkpoint(self, publish: bool) -> None:
+        self.publisher.wait()
+        ledger, miner = self.ledger, self.miner
+        rank = None
+        if publish:
+            if self._live and self.intake.caught_up():
+                miner.age()
+            ledger.sequence += 1
+            ledger.ranking = self._ranking
+            miner.timeline.clock.unpublished = False
+            rank = partial(miner.moment().snapshot, ledger.stream, ledger.sequence, self._top)
+        ledger.clock, ledger.present = miner.timeline.clock, miner.is_present
+        saved, rejects = ledger, []
+        if ledger.tally.documents or all(fields.trusted for fields in self._fields):
+            rejects = self._books.take_rejects()
+        else:
+            # The text field may be misnamed. If it is, these records must be read again once that is mended.
+            saved = msgspec.structs.replace(
+                ledger, tally=msgspec.json.decode(self._starting_point, type=type(ledger.tally))
+            )
+        cursors = {name: lane.cursor for name, lane in saved.tally.lanes.items()}
+        checkpoint = Checkpoint(miner.take_changes(), {"ledger": saved.encode()}, rejects)
+        self.publisher.submit(checkpoint, rank, partial(self._committed, cursors))
+        self._has_changed = False
+
+    def _committed(self, cursors: dict[str, int]) -> None:
+        for source in self.intake.sources:
+            source.committed(cursors)
+
+
+def _is_pipe(source: Source) -> bool:
+    return isinstance(source, PipeSource)

@@ -1,0 +1,112 @@
+"""The miner's settings, checked once for the command line and for Python alike."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from phrasetide.state.errors import SettingsError
+
+SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
+SCORERS = ("quality", "paper")
+SEGMENTERS = ("rjieba", "jieba")
+MOST_WORDS = 10
+ROUND_DURATIONS = (
+    *(count * SECOND for count in (1, 2, 5, 10, 15, 30)),
+    *(count * MINUTE for count in (1, 2, 5, 10, 15, 20, 30)),
+    *(count * HOUR for count in (1, 2, 3, 6, 12)),
+    *(count * DAY for count in (1, 2, 7, 14, 28, 91, 364)),
+)
+
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_LONGEST = 36500 * DAY
+
+Duration = str | timedelta
+File = str | os.PathLike[str]
+
+
+def milliseconds(duration: Duration, option: str) -> int:
+    """Read a duration such as "90s" or "1h30m".
+
+    >>> milliseconds("1h30m", "--window")
+    5400000
+    """
+    total = 0.0
+    if isinstance(duration, timedelta):
+        total = duration / timedelta(milliseconds=1)
+    elif re.fullmatch(
+        r"(?:\d{1,12}(?:\.\d+)?(?:ms|[wdhms]))+", text := str(duration).lower().replace(" ", "")
+    ):
+        total = sum(float(count) * _UNITS[unit] for count, unit in re.findall(r"([\d.]+)([a-z]+)", text))
+    if not 1 <= total <= _LONGEST:
+        raise SettingsError(f"{option} is {duration!r}; give a duration such as 90s, 10m, 24h or 28d")
+    return round(total)
+
+
+def describe(duration: int | None) -> str:
+    if duration is None:
+        return "all"
+    return next(
+        f"{duration // size}{unit}" for unit, size in _UNITS.items() if duration % size == 0 and unit != "w"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Each is the option of the same name in `docs/commands.md`."""
+
+    window: Duration = "24h"
+    recent: Duration | None = None
+    min_count: int | None = None
+    min_words: int | None = None
+    max_words: int = 6
+    min_pmi: float = 3.0
+    scorer: str = "quality"
+    kb: File | Sequence[File] = ()
+    keep_copies: bool = False
+    segmenter: str = "rjieba"
+    user_dict: File | None = None
+    text_field: str | None = None
+    time_field: str | None = None
+    author_field: str | None = None
+
+    def __post_init__(self) -> None:
+        window = self.window_ms or self.recent_ms
+        rules = (
+            (window % SECOND == 0 == self.recent_ms % SECOND, "--window and --recent must be whole seconds"),
+            (self.recent_ms <= window, "--recent is longer than --window; shorten it"),
+            (self.min_count is None or 1 <= self.min_count < 1 << 31, "--min-count must be 1 or more"),
+            (1 <= self.max_words <= MOST_WORDS, f"--max-words must be from 1 to {MOST_WORDS}"),
+            (
+                self.min_words is None or 1 <= self.min_words <= self.max_words,
+                "--min-words must be from 1 to --max-words",
+            ),
+            (math.isfinite(self.min_pmi), "--min-pmi must be a finite number"),
+            (self.scorer in SCORERS, f"--scorer must be {' or '.join(SCORERS)}"),
+            (self.segmenter in SEGMENTERS, f"--segmenter must be {' or '.join(SEGMENTERS)}"),
+        )
+        for holds, message in rules:
+            if not holds:
+                raise SettingsError(message)
+
+    @property
+    def window_ms(self) -> int | None:
+        return None if str(self.window).strip().lower() == "all" else milliseconds(self.window, "--window")
+
+    @property
+    def recent_ms(self) -> int:
+        if self.recent is not None:
+            return milliseconds(self.recent, "--recent")
+        return min(HOUR, self.window_ms or HOUR)
+
+    @property
+    def kb_files(self) -> Sequence[File]:
+        return [self.kb] if isinstance(self.kb, str | os.PathLike) else self.kb
+
+    def bucket_ms(self, every: int | None = None) -> int:
+        """The step by which the window moves: about a sixtieth of the recent span, and a divisor of all."""
+        common = math.gcd(self.window_ms or 0, self.recent_ms, every or 0)
+        fitting = (step for step in ROUND_DURATIONS if common % step == 0 and step * 60 <= self.recent_ms)
+        return max(fitting, default=SECOND)

@@ -1,0 +1,55 @@
+"""A snapshot a line, to a file or to standard output."""
+
+import mmap
+import os
+import sys
+from pathlib import Path
+
+from phrasetide.sinks.base import Sink
+from phrasetide.state.errors import OutputError
+
+_OPENING = b'{"schema":'
+
+
+class StandardOutput(Sink):
+    name = "standard output"
+
+    def send(self, message: bytes) -> None:
+        # Not through sys.stdout, whose lock a stalled reader would make this thread keep at exit.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            output.write(message + b"\n")
+
+
+class FileSink(Sink):
+    """Appends. The file is opened for each snapshot, so it may be rotated at any time."""
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._path = path
+        if not path.is_fifo():
+            self._append(b"")
+
+    def send(self, message: bytes) -> None:
+        self._append(message + b"\n")
+
+    def _append(self, data: bytes) -> None:
+        try:
+            separator = self._mend() if self._path.is_file() and data else b""
+            with self._path.open("ab") as file:
+                file.write(separator + data)
+        except OSError as error:
+            raise OutputError(
+                f"cannot write to {self._path}: {error.strerror}; check its folder and disk"
+            ) from error
+
+    def _mend(self) -> bytes:
+        """Remove a snapshot that a crash left half written. Anyone else's unended line is only ended."""
+        if not self._path.stat().st_size:
+            return b""
+        with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            start = data.rfind(b"\n") + 1
+            unended = data[start : start + len(_OPENING)]
+        if unended and _OPENING.startswith(unended):
+            os.truncate(self._path, start)
+            return b""
+        return b"\n" if unended else b""

@@ -1,0 +1,52 @@
+"""A snapshot a record, all under one key, so that compaction keeps the newest."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaError, MessageSizeTooLargeError
+
+from phrasetide.brokers import Topic, client_options, connect
+from phrasetide.sinks.base import Sink, UndeliverableError
+from phrasetide.state.errors import OutputError
+
+SNAPSHOT_KEY = b"snapshot"
+
+_DEFAULTS = {"max_block_ms": 5000, "request_timeout_ms": 5000, "delivery_timeout_ms": 8000}
+_RECORD_OVERHEAD = 200
+
+
+class KafkaSink(Sink):
+    """Has one record in flight at a time, which keeps them in order and bounds the send buffer."""
+
+    def __init__(self, topic: Topic, options: Mapping[str, Any]) -> None:
+        self.name = str(topic)
+        self._topic = topic
+        self._options = _DEFAULTS | client_options(options, "output")
+        self._producer: Any = connect(KafkaProducer, topic, self._options, OutputError)
+        self._largest = self._producer.config["max_request_size"] - _RECORD_OVERHEAD
+
+    def send(self, message: bytes) -> None:
+        too_large = UndeliverableError(
+            f"a snapshot of {len(message):,} bytes is too large for {self.name}; "
+            "lower --top, or raise max_request_size and the topic's max.message.bytes"
+        )
+        if len(message) > self._largest:
+            raise too_large
+        if self._producer is None:
+            self._producer = connect(KafkaProducer, self._topic, self._options, OutputError)
+        try:
+            sent = self._producer.send(self._topic.name, message, key=SNAPSHOT_KEY)
+            sent.get(timeout=self._options["delivery_timeout_ms"] / 1000 + 1)
+        except KafkaError as error:
+            self.close()  # an idempotent producer may be unusable now, and must not send this one late
+            if isinstance(error, MessageSizeTooLargeError):
+                raise too_large from error
+            raise OutputError(
+                f"cannot write to {self.name} ({error}); check the broker and the topic"
+            ) from error
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            producer.close(timeout=0)

@@ -1,0 +1,112 @@
+"""What every source promises."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from phrasetide.sources.documents import Documents, Fault
+from phrasetide.state.arrays import Bytes, Longs
+from phrasetide.state.timeline import UNDATED
+
+
+class Lane(msgspec.Struct, eq=False):
+    """One ordered run of records, such as a file or a partition, and how far it has been counted."""
+
+    name: str
+    identity: str = ""
+    """Tells this file or topic from another of the same name."""
+    cursor: int = 0
+    """Where to go on: the next offset, or the number of records behind us."""
+    sorted_records: int = 0
+    """How many records at the start of a file are replayed in order of time."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Records as columns."""
+
+    texts: NDArray[np.object_]
+    times: Longs
+    faults: Bytes
+    places: Longs
+    """The line or offset by which a person would find the record."""
+    cursors: Longs
+    """The lane's cursor once the record is counted."""
+    lanes: NDArray[np.object_]
+
+    @classmethod
+    def of(cls, documents: Documents, lane: Lane, places: Sequence[int] | Longs, cursors: Longs) -> "Batch":
+        texts = np.fromiter(documents.texts, np.object_, len(cursors))
+        lanes = np.empty(len(cursors), np.object_)
+        lanes.fill(lane)
+        return cls(texts, documents.times, documents.faults, np.asarray(places, np.int64), cursors, lanes)
+
+    @classmethod
+    def moving(cls, lane: Lane, cursor: int) -> "Batch":
+        """No record, only a new position."""
+        nothing = Documents([""], np.array([UNDATED]), np.array([Fault.NO_RECORD], np.uint8))
+        return cls.of(nothing, lane, [cursor], np.array([cursor]))
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        if len(batches) == 1:
+            return batches[0]
+        return cls(
+            *(np.concatenate([getattr(batch, column.name) for batch in batches]) for column in fields(cls))
+        )
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: Any) -> "Batch":
+        return Batch(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+
+class Source(Protocol):
+    """Hands out records. The checkpoint, not the source, saves progress.
+
+    A source that subclasses this gets the defaults, which suit one that has no broker behind it.
+    """
+
+    live: bool
+    """Whether snapshots follow the wall clock, and not the times of the documents."""
+
+    def open(self, saved: Mapping[str, Lane]) -> list[Lane]:
+        """Resume after the positions that were saved with the counts. Returns where each lane starts."""
+
+    def poll(self, timeout_s: float, paused: Collection[str]) -> list[Batch]:
+        """At most a batch for each lane that is not paused. None at all means idle."""
+
+    def behind(self) -> set[str]:
+        """The lanes that are known to have more records waiting."""
+
+    def finished(self) -> bool:
+        """Whether there is nothing more to wait for."""
+
+    def ready(self) -> bool:
+        return True
+
+    def lag(self) -> int:
+        """The number of records that wait at the broker."""
+        return 0
+
+    def missed(self) -> int:
+        """The number of records, since the last call, that were gone before they could be read."""
+        return 0
+
+    def committed(self, cursors: Mapping[str, int]) -> None:
+        """These positions are safe in a checkpoint. May be called from another thread."""
+        return
+
+    def close(self) -> None:
+        """Release files and connections. Safe to call twice."""
+        return
+
+
+def fill_times(batch: Batch, fallback: int | Longs) -> None:
+    """Give the undated records of a live batch the time of their delivery."""
+    np.copyto(batch.times, fallback, where=batch.times == UNDATED)

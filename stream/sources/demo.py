@@ -1,0 +1,64 @@
+"""A synthetic feed in English and Chinese: an hour of backlog, then a steady flow."""
+
+import random
+import time
+from collections.abc import Collection, Mapping
+from importlib import resources
+
+import msgspec
+import numpy as np
+
+from phrasetide.settings import HOUR
+from phrasetide.sources.base import Batch, Lane, Source
+from phrasetide.sources.documents import Documents
+from phrasetide.sources.times import wall_clock
+
+_STEP_MS = 400
+
+
+class _Language(msgspec.Struct):
+    subjects: list[str]
+    fillers: dict[str, list[str]]
+    frames: list[str]
+
+
+class DemoSource(Source):
+    """The documents depend only on their number, which is their time divided by a fixed step."""
+
+    live = True
+
+    def __init__(self, until_end: bool) -> None:
+        script = resources.files("phrasetide.data").joinpath("demo.json").read_bytes()
+        self._languages = msgspec.json.decode(script, type=list[_Language])
+        self._lane = Lane("synthetic demo feed")
+        self._until_end = until_end
+        self._next = self._backlog_end = 0
+
+    def open(self, saved: Mapping[str, Lane]) -> list[Lane]:
+        self._backlog_end = wall_clock() // _STEP_MS
+        self._next = max(self._backlog_end - HOUR // _STEP_MS, saved.get(self._lane.name, self._lane).cursor)
+        return [Lane(self._lane.name, cursor=self._next)]
+
+    def poll(self, timeout_s: float, paused: Collection[str]) -> list[Batch]:
+        numbers = np.arange(self._next, wall_clock() // _STEP_MS)
+        if not len(numbers):
+            time.sleep(timeout_s)
+            return []
+        self._next = int(numbers[-1]) + 1
+        texts = list(map(self._write, numbers.tolist()))
+        documents = Documents(texts, numbers * _STEP_MS, np.zeros(len(texts), np.uint8))
+        return [Batch.of(documents, self._lane, numbers, numbers + 1)]
+
+    def behind(self) -> set[str]:
+        return {self._lane.name} if self._next < self._backlog_end else set()
+
+    def finished(self) -> bool:
+        return self._until_end and not self.behind()
+
+    def _write(self, number: int) -> str:
+        chance = random.Random(number)
+        language = self._languages[number % len(self._languages)]
+        subject = language.subjects[int(len(language.subjects) * chance.random() ** 2)]
+        fillers = {slot: chance.choice(choices) for slot, choices in language.fillers.items()}
+        text = chance.choice(language.frames).format(subject=subject, **fillers)
+        return text[0].upper() + text[1:]

@@ -1,0 +1,252 @@
+"""From decoded records to documents: which field is the text, which the time, and what is set aside."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from phrasetide.sources.times import AMBIGUOUS, UNREADABLE, read_times
+from phrasetide.state.arrays import Bytes, Longs
+from phrasetide.state.errors import InputError
+from phrasetide.state.timeline import UNDATED
+
+TEXT_FIELDS = ("text", "content", "body", "description")
+TITLE_FIELDS = ("title",)
+TIME_FIELDS = ("time", "timestamp", "created_at", "published", "published_at", "pubdate", "date")
+LONGEST_DOCUMENT = 16 << 20
+"""In characters."""
+
+_SAMPLE = 100
+_decode_json = msgspec.json.Decoder().decode
+
+
+class Fault(IntEnum):
+    """Why a record is not counted. The name, in lower case, is the reason in logs and metrics."""
+
+    NONE = 0
+    NO_RECORD = 1
+    """A row that only moves its input's position."""
+    TOMBSTONE = 2
+    BAD_ENCODING = 3
+    BAD_JSON = 4
+    BAD_CSV = 5
+    CORRUPT = 6
+    NO_TEXT_FIELD = 7
+    TEXT_NOT_A_STRING = 8
+    EMPTY = 9
+    TOO_LONG = 10
+    BAD_TIME = 11
+    AMBIGUOUS_DATE = 12
+    LATE = 13
+    TOO_FAR_AHEAD = 14
+
+
+REASONS = {fault: fault.name.lower() for fault in Fault if fault > Fault.NO_RECORD}
+ADVICE = {
+    Fault.BAD_ENCODING: "name the encoding with --encoding",
+    Fault.BAD_TIME: "write times as ISO 8601, or name another field with --time-field",
+    Fault.AMBIGUOUS_DATE: "day and month could be either way round, so write dates as 2027-01-31",
+    Fault.NO_TEXT_FIELD: "name the field with --text-field",
+    Fault.TOO_LONG: f"a document may have {LONGEST_DOCUMENT:,} characters",
+}
+
+Record = Mapping[str, Any] | str | Fault
+
+
+class Documents(NamedTuple):
+    """A row for each record. Where there is a fault, the text and the time mean nothing."""
+
+    texts: list[str]
+    times: Longs
+    faults: Bytes
+
+
+def decode_json(data: bytes) -> Record:
+    try:
+        value = _decode_json(data)
+    except (ValueError, RecursionError):
+        # Programs really write lone surrogates and NaN, which only the standard library accepts.
+        try:
+            value = json.loads(data.decode(), strict=False)
+        except UnicodeDecodeError:
+            return Fault.BAD_ENCODING
+        except (ValueError, RecursionError):
+            return Fault.BAD_JSON
+    return as_record(value)
+
+
+def decode_json_lines(lines: list[bytes]) -> list[Record]:
+    try:
+        return list(map(_decode_json, lines))
+    except (ValueError, RecursionError):
+        return list(map(decode_json, lines))
+
+
+def decode_text(data: bytes) -> Record:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return Fault.BAD_ENCODING
+
+
+def as_record(value: object) -> Record:
+    return value if isinstance(value, Mapping | str | Fault) else Fault.TEXT_NOT_A_STRING
+
+
+@lru_cache(maxsize=4096)
+def field_key(name: object) -> str:
+    """Names match in any letter case and spacing: "Created At" is `created_at`."""
+    return "".join(char for char in str(name).casefold() if char not in " _-\t\u00a0\ufeff")
+
+
+class Fields:
+    """Reads documents out of records, a column at a time.
+
+    With `check`, it stops an input whose first records all lack the text field.
+    """
+
+    def __init__(self, text: str | None, time: str | None, *, dated: bool = True, check: bool = True) -> None:
+        self.text = (text,) if text else TEXT_FIELDS
+        self.title = tuple(name for name in TITLE_FIELDS if field_key(name) != field_key(text))
+        self.time = ((time,) if time else TIME_FIELDS) if dated else ()
+        self.trusted = not check
+        self._named_time = time if dated else None
+        self._sampled = 0
+        self._seen: dict[str, None] = {}
+
+    def read(self, records: Sequence[Record], origin: str) -> Documents:
+        faults = np.zeros(len(records), np.uint8)
+        kinds = set(map(type, records))
+        if kinds <= {str}:
+            documents = _checked(list(records), np.full(len(records), UNDATED), faults)
+        else:
+            rows: Sequence[Any] = records if kinds == {dict} else self._as_mappings(records, faults)
+            documents = self._read_mappings(rows, faults)
+        if not self.trusted:
+            self._sample(records, documents, origin)
+        return documents
+
+    def finish(self, origin: str) -> None:
+        """An input has ended, perhaps before the sample was full."""
+        if not self.trusted and self._seen:
+            fields = ", ".join(map(repr, list(self._seen)[:30]))
+            wanted = "a text field" if self.text == TEXT_FIELDS else f"the field {self.text[0]!r}"
+            raise InputError(
+                f"{origin}: none of the first {self._sampled} records has {wanted} "
+                f"(they have: {fields}). Name it with --text-field."
+            )
+
+    def _as_mappings(self, records: Sequence[Record], faults: Bytes) -> list[Mapping[str, Any]]:
+        rows: list[Mapping[str, Any]] = []
+        for index, record in enumerate(map(as_record, records)):
+            if isinstance(record, Fault):
+                faults[index] = record
+            rows.append(record if isinstance(record, Mapping) else {self.text[0]: record})
+        return rows
+
+    def _read_mappings(self, rows: Sequence[Mapping[str, Any]], faults: Bytes) -> Documents:
+        keys = sorted(set().union(*rows), key=str)
+        texts = _column(rows, keys, self.text) or [None] * len(rows)
+        if titles := _column(rows, keys, self.title):
+            texts = list(map(_with_title, titles, texts))
+        stamps = _column(rows, keys, self.time)
+        return _checked(texts, read_times(stamps) if stamps else np.full(len(rows), UNDATED), faults)
+
+    def _sample(self, records: Sequence[Record], documents: Documents, origin: str) -> None:
+        for record, fault in zip(records, documents.faults.tolist(), strict=True):
+            if fault in (Fault.NONE, Fault.BAD_TIME, Fault.AMBIGUOUS_DATE):
+                self._check_time_field(records, origin)
+                self.trusted = True
+                return
+            if fault in (Fault.NO_TEXT_FIELD, Fault.TEXT_NOT_A_STRING) and isinstance(record, Mapping):
+                self._seen |= dict.fromkeys(
+                    _paths(record) if fault == Fault.NO_TEXT_FIELD else _nested(record)
+                )
+            self._sampled += fault != Fault.NO_RECORD
+            if self._sampled == _SAMPLE:
+                self.finish(origin)
+                self.trusted = True
+                return
+
+    def _check_time_field(self, records: Sequence[Record], origin: str) -> None:
+        rows = [record for record in records if isinstance(record, Mapping)]
+        if self._named_time and len(rows) > 1:
+            stamps = _column(rows, sorted(set().union(*rows), key=str), self.time)
+            if all(stamp is None for stamp in stamps):
+                fields = ", ".join(map(repr, list(_paths(rows[0]))[:30]))
+                raise InputError(
+                    f"{origin}: none of the first {len(rows)} records has the field {self._named_time!r} "
+                    f"(they have: {fields}). Correct --time-field."
+                )
+
+
+def _column(rows: Sequence[Mapping[str, Any]], keys: list[str], names: Sequence[str]) -> list[Any]:
+    """For each row, the first of these fields that is filled in. Empty if no row has any."""
+    merged: list[Any] = []
+    for name in names:
+        columns = [[row.get(key) for row in rows] for key in keys if field_key(key) == field_key(name)]
+        if "." in name:
+            columns.append([_dig(row, name.split(".")) for row in rows])
+        for column in columns:
+            pairs = zip(merged, column, strict=False)
+            merged = [old if new is None or old not in (None, "") else new for old, new in pairs] or column
+    return merged
+
+
+def _dig(value: Any, path: list[str]) -> Any:
+    for step in path:
+        if isinstance(value, Mapping):
+            value = value.get(
+                step if step in value else next((k for k in value if field_key(k) == field_key(step)), None)
+            )
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def _with_title(title: Any, text: Any) -> Any:
+    if not isinstance(title, str) or not title:
+        return title if text is None else text
+    if text is None or text == "":
+        return title
+    return f"{title}\n\n{text}" if isinstance(text, str) else text
+
+
+def _checked(texts: list[Any], times: Longs, faults: Bytes) -> Documents:
+    if set(map(type, texts)) != {str}:
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                texts[index] = ""
+                faults[index] = faults[index] or (
+                    Fault.NO_TEXT_FIELD if text is None else Fault.TEXT_NOT_A_STRING
+                )
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    rules = (
+        (lengths == 0, Fault.EMPTY),
+        (lengths > LONGEST_DOCUMENT, Fault.TOO_LONG),
+        (times == UNREADABLE, Fault.BAD_TIME),
+        (times == AMBIGUOUS, Fault.AMBIGUOUS_DATE),
+    )
+    for broken, fault in rules:
+        faults[broken & (faults == Fault.NONE)] = fault
+    times[faults != Fault.NONE] = UNDATED
+    return Documents(texts, times, faults)
+
+
+def _paths(record: Mapping[str, Any], depth: int = 2) -> Iterable[str]:
+    for key, value in record.items():
+        if isinstance(value, Mapping) and value and depth:
+            yield from (f"{key}.{inner}" for inner in _paths(value, depth - 1))
+        else:
+            yield str(key)
+
+
+def _nested(record: Mapping[str, Any]) -> Iterable[str]:
+    """In `{"content": {"rendered": "…"}}` the text is there, but deeper than we looked."""
+    return _paths(record) if any(isinstance(value, Mapping) for value in record.values()) else ()

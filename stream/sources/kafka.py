@@ -1,0 +1,274 @@
+"""Every partition of a Kafka topic, from the offsets in the checkpoint."""
+
+import codecs
+import logging
+import time
+from collections.abc import Collection, Mapping
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from kafka import KafkaConsumer, TopicPartition
+from kafka.errors import (
+    AuthorizationError,
+    CorruptRecordError,
+    KafkaError,
+    LogTruncationError,
+    OffsetOutOfRangeError,
+    UnsupportedCodecError,
+)
+
+from phrasetide.brokers import Topic, client_options, connect
+from phrasetide.sources.base import Batch, Lane, Source, fill_times
+from phrasetide.sources.documents import Fault, Fields, Record, decode_json, decode_json_lines, decode_text
+from phrasetide.sources.kafka_watch import TopicView, TopicWatch
+from phrasetide.sources.times import wall_clock, without_future
+from phrasetide.state.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_FIXED = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",  # any other choice skips or rereads in silence
+    "isolation_level": "read_committed",
+}
+_DEFAULTS = {"allow_auto_create_topics": False, "max_poll_records": 10_000, "fetch_max_wait_ms": 100}
+
+
+class KafkaSource(Source):
+    """`start_ms` is how far back a topic that is new to the state is read: 0 for the end, None for all."""
+
+    live = True
+
+    def __init__(
+        self,
+        topic: Topic,
+        fields: Fields,
+        options: Mapping[str, Any],
+        *,
+        group: str,
+        start_ms: int | None,
+        until_end: bool,
+    ) -> None:
+        self._topic = topic
+        self._fields = fields
+        self._options = _DEFAULTS | client_options(options, "input") | _FIXED
+        self._group = group
+        self._start_ms = start_ms
+        self._until_end = until_end
+        self._lanes: dict[int, Lane] = {}
+        self._next: dict[int, int] = {}
+        self._goal: dict[int, int] = {}
+        self._suspects: list[int] = []
+        self._out_of_range: dict[int, list[TopicView]] = {}
+        self._missed = 0
+        self._consumer: Any = None
+
+    def open(self, saved: Mapping[str, Lane]) -> list[Lane]:
+        self._watch = TopicWatch(self._topic, self._group, self._options)
+        self._consumer = connect(KafkaConsumer, self._topic, self._options, InputError)
+        view = self._watch.view
+        known = {n: saved[name] for n in view.ends if (name := self._lane_name(n)) in saved}
+        starts = view.starts if known else self._first_offsets(view)
+        for number in view.ends:
+            lane = known.get(number) or Lane(self._lane_name(number), view.identity, starts[number])
+            self._lanes[number], self._next[number] = lane, lane.cursor
+        self._assign()
+        self._goal = view.ends
+        self._reconcile(view, view.ends)
+        self._watch.start()
+        return [Lane(lane.name, view.identity, self._next[n]) for n, lane in self._lanes.items()]
+
+    def poll(self, timeout_s: float, paused: Collection[str]) -> list[Batch]:
+        self._follow_changes(self._watch.view)
+        wanted = self._suspects[:1] or [n for n, lane in self._lanes.items() if lane.name not in paused]
+        resting = {n for n in self._lanes if n not in wanted or n in self._out_of_range}
+        self._consumer.pause(*map(self._partition, resting))
+        self._consumer.resume(*map(self._partition, self._lanes.keys() - resting))
+        try:
+            fetched = self._consumer.poll(timeout_ms=timeout_s * 1000)
+        except AuthorizationError as error:
+            raise InputError(
+                f"{self._topic} refuses this user ({error}); grant it the right to read"
+            ) from error
+        except Exception as error:  # a codec raises whatever it likes
+            return self._recover(error)
+        batches = [self._batch(partition.partition, records) for partition, records in fetched.items()]
+        if self._suspects and (
+            batches or self._next[self._suspects[0]] >= self._watch.view.ends[self._suspects[0]]
+        ):
+            self._suspects.pop(0)
+        return batches or self._skip_holes()
+
+    def behind(self) -> set[str]:
+        ends = self._watch.view.ends
+        return {lane.name for n, lane in self._lanes.items() if self._next[n] < ends.get(n, 0)}
+
+    def finished(self) -> bool:
+        if not self._until_end or any(self._next[n] < end for n, end in self._goal.items()):
+            return False
+        self._fields.finish(str(self._topic))
+        return True
+
+    def ready(self) -> bool:
+        return self._watch.reachable
+
+    def lag(self) -> int:
+        return sum(max(end - self._next.get(n, 0), 0) for n, end in self._watch.view.ends.items())
+
+    def missed(self) -> int:
+        missed, self._missed = self._missed, 0
+        return missed
+
+    def committed(self, cursors: Mapping[str, int]) -> None:
+        names = {n: self._lane_name(n) for n in self._watch.view.ends}
+        self._watch.commit({n: cursors[name] for n, name in names.items() if name in cursors})
+
+    def close(self) -> None:
+        if self._consumer is not None:
+            self._watch.close()
+            self._consumer.close(timeout_ms=1000)
+            self._consumer = None
+
+    def _lane_name(self, number: int) -> str:
+        """Without the host, so that the state survives a change of brokers."""
+        return f"kafka:{self._topic.name}/{number}"
+
+    def _partition(self, number: int) -> TopicPartition:
+        return TopicPartition(self._topic.name, number)
+
+    def _first_offsets(self, view: TopicView) -> dict[int, int]:
+        if self._start_ms is None:
+            return view.starts
+        try:
+            offsets = self._watch.offsets_at(wall_clock() - self._start_ms) if self._start_ms else view.ends
+        except KafkaError as error:
+            raise InputError(
+                f"cannot search {self._topic} by time ({error}); use --start earliest or latest"
+            ) from error
+        if older := sum(offsets.values()) - sum(view.starts.values()):
+            log.info(
+                "%s: starting after %d older records; --start earliest reads them too", self._topic, older
+            )
+        return offsets
+
+    def _assign(self) -> None:
+        self._consumer.assign(list(map(self._partition, self._lanes)))
+        for number, offset in self._next.items():
+            self._seek(number, offset)
+
+    def _seek(self, number: int, offset: int) -> None:
+        self._next[number] = int(offset)
+        self._consumer.seek(self._partition(number), int(offset))
+
+    def _follow_changes(self, view: TopicView) -> None:
+        if added := view.ends.keys() - self._lanes.keys():
+            log.info("%s has new partitions; reading them from their start", self._topic)
+            for number in added:
+                self._lanes[number] = Lane(self._lane_name(number), view.identity)
+                self._next[number] = view.starts[number]
+            self._assign()
+        # Offsets are judged only by a view that was wholly taken after the broker refused them.
+        for views in self._out_of_range.values():
+            if view is not views[-1]:
+                views.append(view)
+        refused = [number for number, views in self._out_of_range.items() if len(views) > 2]
+        if refused or any(view.identity not in ("", lane.identity) for lane in self._lanes.values()):
+            self._reconcile(view, refused)
+
+    def _reconcile(self, view: TopicView, numbers: Collection[int]) -> None:
+        """Move these partitions to offsets that the broker has, and say why."""
+        identities = {lane.identity for lane in self._lanes.values()} - {""}
+        has_ids = bool(identities and view.identity)
+        past_the_end = any(self._next[number] > view.ends.get(number, 0) for number in numbers)
+        self._lanes = {n: Lane(lane.name, view.identity) for n, lane in self._lanes.items()}
+        if identities != {view.identity} if has_ids else past_the_end:
+            log.warning("%s was deleted and made again; reading it from its start", self._topic)
+            self._lanes = {n: self._lanes[n] for n in view.ends}
+            self._next, self._goal, self._out_of_range = dict(view.starts), view.ends, {}
+            self._assign()
+            return
+        for number in numbers:
+            self._out_of_range.pop(number, None)
+            name, offset, start, end = (
+                self._lanes[number].name,
+                self._next[number],
+                view.starts[number],
+                view.ends[number],
+            )
+            if offset < start:
+                log.warning(
+                    "%s has a gap: offsets %d to %d expired before they were read", name, offset, start - 1
+                )
+                self._missed += start - offset
+            elif offset > end:
+                log.warning("%s has lost its records from offset %d on; going on from there", name, end)
+            self._seek(number, min(max(offset, start), end))
+
+    def _batch(self, number: int, records: list[Any]) -> Batch:
+        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
+        stamps = np.fromiter((record.timestamp or 0 for record in records), np.int64, len(records))
+        batch = self._rows(number, _decode(list(map(attrgetter("value"), records))), offsets)
+        fill_times(batch, np.where(without_future(stamps) > 0, stamps, wall_clock()))
+        return batch
+
+    def _rows(self, number: int, records: list[Record], offsets: np.ndarray) -> Batch:
+        self._next[number] = int(offsets[-1]) + 1
+        return Batch.of(
+            self._fields.read(records, str(self._topic)), self._lanes[number], offsets, offsets + 1
+        )
+
+    def _skip_holes(self) -> list[Batch]:
+        """Transaction markers and aborted records take offsets, but are never handed out."""
+        batches = []
+        for number, lane in self._lanes.items():
+            if self._next[number] < self._watch.view.ends.get(number, 0):
+                try:
+                    position = self._consumer.position(self._partition(number), timeout_ms=0) or 0
+                except KafkaError as error:
+                    return batches + self._recover(error)
+                if position > self._next[number]:
+                    self._next[number] = position
+                    batches.append(Batch.moving(lane, position))
+        return batches
+
+    def _recover(self, error: Exception) -> list[Batch]:
+        self._assign()  # the failed call may have dropped records that it had already passed
+        if isinstance(error, LogTruncationError):
+            for partition, diverged in error.divergent_offsets.items():
+                offset = diverged.offset if diverged else self._next[partition.partition]
+                log.warning(
+                    "%s lost records to a change of leader; going on from offset %d", self._topic, offset
+                )
+                self._seek(partition.partition, offset)
+        elif isinstance(error, OffsetOutOfRangeError):
+            self._out_of_range |= {partition.partition: [self._watch.view] for partition in error.args[0]}
+        elif isinstance(error, KafkaError) and not isinstance(
+            error, CorruptRecordError | UnsupportedCodecError
+        ):
+            log.warning("%s: %s; trying again", self._topic, error)
+            time.sleep(0.5)
+        elif not self._suspects:
+            # The client would now spin on the batch, and does not say where it is: try each partition alone.
+            self._consumer.close(timeout_ms=1000)
+            self._consumer = connect(KafkaConsumer, self._topic, self._options, InputError)
+            self._assign()
+            self._suspects = list(self._lanes)
+        else:
+            number = self._suspects[0]
+            batch = self._rows(number, [Fault.CORRUPT], np.array([self._next[number]]))
+            self._seek(number, self._next[number])
+            return [batch]
+        return []
+
+
+def _decode(values: list[bytes | None]) -> list[Record]:
+    objects = [value for value in values if value and value[0] == ord("{")]
+    return decode_json_lines(objects) if len(objects) == len(values) else list(map(_decode_one, values))
+
+
+def _decode_one(value: bytes | None) -> Record:
+    if value is None:
+        return Fault.TOMBSTONE
+    value = value.removeprefix(codecs.BOM_UTF8).strip()
+    return decode_json(value) if value.startswith(b"{") else decode_text(value)

@@ -1,0 +1,67 @@
+"""Tables that are derived from installed packages once, and then mapped from disk."""
+
+import logging
+import mmap
+import os
+import struct
+import threading
+import unicodedata
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+import msgspec
+import numpy as np
+
+from phrasetide.state.compiled import cache_folder, source_digest
+
+Table = TypeVar("Table", bound=tuple[Any, ...])
+log = logging.getLogger(__name__)
+_ALIGNMENT = 64
+
+
+def pack(values: tuple[Any, ...]) -> bytes:
+    """Flat arrays and plain values, laid out so that `unpack` copies no array."""
+    index: list[tuple[str, Any]] = []
+    body = bytearray()
+    for value in values:
+        if isinstance(value, np.ndarray):
+            index.append((value.dtype.str, (len(value), len(body))))
+            body += value.tobytes() + bytes(-value.nbytes % _ALIGNMENT)
+        else:
+            index.append(("", value))
+    header = msgspec.msgpack.encode(index)
+    return struct.pack("<Q", len(header)) + header + bytes(-(8 + len(header)) % _ALIGNMENT) + body
+
+
+def unpack(data: bytes | mmap.mmap, start: int = 0) -> list[Any]:
+    (size,) = struct.unpack_from("<Q", data, start)
+    index = msgspec.msgpack.decode(data[start + 8 : start + 8 + size])
+    body = start + 8 + size + -(8 + size) % _ALIGNMENT
+    return [np.frombuffer(data, kind, value[0], body + value[1]) if kind else value for kind, value in index]
+
+
+def cached_table(kind: type[Table]) -> Callable[[Callable[[], Table]], Callable[[], Table]]:
+    """Keep the named tuple that a function builds, until that function's source changes."""
+
+    def decorate(build: Callable[[], Table]) -> Callable[[], Table]:
+        @cache
+        @wraps(build)
+        def load() -> Table:
+            version = f"{source_digest(build.__module__)}-{unicodedata.unidata_version}"
+            path = cache_folder() / f"{build.__name__}-{version}.table"
+            if not path.exists():
+                log.info("preparing the %s table; this happens once", build.__name__.replace("_", " "))
+                draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+                with draft.open("wb") as file:
+                    file.write(pack(build()))
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            with path.open("rb") as file:
+                values = unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            return cast(Table, cast(Any, kind)(*values))
+
+        return load
+
+    return decorate

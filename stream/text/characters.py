@@ -1,0 +1,77 @@
+"""What each character is, and its plain form: half-width, and simplified if it is Chinese."""
+
+import sys
+import unicodedata
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.state.arrays import Bytes, Chars, as_text, code_points
+from phrasetide.text.cache import cached_table
+from phrasetide.text.wordlists import jieba_dictionary
+
+# The kinds from MARK up make up words that stand between spaces.
+SYMBOL, SPACE, NEWLINE, INVISIBLE, EMOJI_TAIL, HAN, MARK, LETTER, LOWER, UPPER, DIGIT = range(11)
+
+FILLER = "\u00ad"
+"""An invisible character, which pads a replacement to the length of what it replaces."""
+
+_BY_CATEGORY = {
+    **{"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "Lo": LETTER, "Lm": LETTER, "Nl": UPPER},
+    **{"Nd": DIGIT, "Mn": MARK, "Mc": MARK, "Zs": SPACE, "Cf": INVISIBLE},
+}
+_HAN_RANGES = ((0x3007, 0x3007), (0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF))
+_LOOKALIKES = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "•": "·", "‧": "·", "・": "·", "．": "。", "，": "、"}
+
+
+class Characters(NamedTuple):
+    kinds: Bytes
+    plain: Chars
+
+
+@cached_table(Characters)
+def characters() -> Characters:
+    kinds = np.zeros(sys.maxunicode + 1, np.uint8)
+    plain = np.arange(sys.maxunicode + 1, dtype=np.uint32)
+    for code in range(0x30000):
+        kinds[code] = _BY_CATEGORY.get(unicodedata.category(chr(code)), SYMBOL)
+        if len(normal := unicodedata.normalize("NFKC", chr(code))) == 1:
+            plain[code] = ord(normal)
+    for first, last in _HAN_RANGES:
+        kinds[first : last + 1] = HAN
+    kinds[0xFE00:0xFE0E] = kinds[0xE0000:0xE0200] = INVISIBLE  # glyph variants, and the tags of flags
+    for chars, kind in (
+        ("\t", SPACE),
+        ("\n\r", NEWLINE),
+        ("\u200c", MARK),
+        ("\ufe0e\ufe0f\u20e3", EMOJI_TAIL),
+    ):
+        kinds[code_points(chars)] = kind
+    kinds[code_points("\u3164\uffa0")] = SPACE  # Hangul fillers are letters that show as blanks
+    plain[code_points("".join(_LOOKALIKES))] = code_points("".join(_LOOKALIKES.values()))
+    return Characters(kinds, _simplified(np.flatnonzero(kinds == HAN))[plain])
+
+
+def to_plain(text: str) -> str:
+    return as_text(characters().plain[code_points(text)])
+
+
+def _simplified(han: np.ndarray) -> Chars:
+    """Map one character to one, so that cuts made in the simplified text fit the original."""
+    from opencc import OpenCC
+
+    convert = OpenCC("t2s").convert
+    # Some characters are traditional in one word and simplified in another: 乾燥, but 乾隆.
+    kept: Counter[str] = Counter()
+    pairs = zip(map(chr, han), convert("\n".join(map(chr, han))).split("\n"), strict=True)
+    changes = {old: new for old, new in pairs if old != new and len(new) == 1}
+    for word, frequency, _ in jieba_dictionary():
+        if len(word) > 1 and not changes.keys().isdisjoint(word):
+            for old, new in zip(word, convert(word), strict=False):
+                kept[old] += frequency if old == new else -frequency
+    table = np.arange(sys.maxunicode + 1, dtype=np.uint32)
+    for old, new in changes.items():
+        if kept[old] <= 0:
+            table[ord(old)] = ord(new)
+    return table

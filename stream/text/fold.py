@@ -1,0 +1,127 @@
+"""Fold the spellings of a word into one key: case, width, script and English plurals."""
+
+import re
+import unicodedata
+from functools import cache
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.state.arrays import Ints, code_points
+from phrasetide.state.tokens import ARTICLE, CAPITALISED, LOWER_CASE, NUMBER, PREPOSITION, STOP
+from phrasetide.text.cache import cached_table
+from phrasetide.text.characters import DIGIT, LOWER, UPPER, characters, to_plain
+from phrasetide.text.wordlists import english_frequencies, english_tags
+
+# Capitals make these a different word from the one in lower case.
+_ACRONYMS = {"US": "u.s", "WHO": "w.h.o", "IT": "i.t", "AIDS": "a.i.d.s"}
+_SAME_WORD = {
+    "u.k": "uk",
+    "u.n": "un",
+    "e.u": "eu",
+    "u.s.a": "usa",
+    "a.i": "ai",
+    "d.c": "dc",
+    "goods": "goods",
+}
+_IRREGULAR = {
+    "children": "child",
+    "men": "man",
+    "women": "woman",
+    "feet": "foot",
+    "teeth": "tooth",
+    "mice": "mouse",
+}
+_PLURALS = (
+    ("s$", ""),
+    ("(?<=[sxzho])es$", ""),
+    ("ies$", "y"),
+    ("ves$", "f"),
+    ("ves$", "fe"),
+    ("ses$", "sis"),
+)
+
+# stopwordsiso's English list holds "world", "computer" and "state". These tags pick its function words.
+_FUNCTION_TAGS = frozenset("CC DT EX IN MD PRP PRP$ RB RBS TO UH WDT WP WP$ WRB".split())
+_MORE_STOP_WORDS = (
+    "'s am are be been being did do does doing done had has have having is was were said say says saying "
+    "few less least many more much other others own same several such etc vs i.e e.g anybody anyone anything "
+    "everybody everyone everything nobody none nothing somebody someone something dont doesnt didnt isnt im ive "
+    "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 一下 表示"
+)
+_CONTENT_WORDS = (
+    "back backward far forward well ca bi na nd sl th o s u w ye yu 大 小 人 区 光 巴 阿 尔 管 边 宁 腾"
+)
+_ARTICLES = "a an the its his their our your my 's 的 一个"
+_CHINESE_PREPOSITIONS = "在 对 从 向 与 和 对于 关于 据 由"
+_NUMBER_WORDS = (
+    "one two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty hundred thousand "
+    "million billion trillion mln bln"
+)
+
+
+class WordForms(NamedTuple):
+    folded: dict[str, str]
+    """Every known word that ends in "s" or is irregular, and what it folds to."""
+    traits: dict[str, int]
+
+
+@cached_table(WordForms)
+def word_forms() -> WordForms:
+    from stopwordsiso import stopwords
+
+    tags = english_tags()
+    stop = {word for word in stopwords("en") if tags.get(word) in _FUNCTION_TAGS or "'" in word}
+    stop |= {word for word in stopwords("zh") if word.isalpha()} | set(_MORE_STOP_WORDS.split())
+    stop -= set(_CONTENT_WORDS.split())
+    traits = dict.fromkeys(sorted(stop), STOP)
+    prepositions = [word for word in stop if tags.get(word) in ("IN", "TO")] + _CHINESE_PREPOSITIONS.split()
+    for words, trait in (
+        (prepositions, PREPOSITION),
+        (_ARTICLES.split(), ARTICLE),
+        (_NUMBER_WORDS.split(), NUMBER),
+    ):
+        traits |= {word: traits.get(word, 0) | trait for word in words}
+
+    frequencies = {word.lower(): 1 for word in tags} | english_frequencies()
+    folded = {word: _singular(word, tags, frequencies, stop) for word in frequencies if word.endswith("s")}
+    dotted = {word: word for word in _ACRONYMS.values()}
+    return WordForms(folded | {word: word for word in stop} | dotted | _IRREGULAR | _SAME_WORD, traits)
+
+
+def _singular(word: str, tags: dict[str, str], frequencies: dict[str, int], stop: set[str]) -> str:
+    tag = tags.get(word) or tags.get(word.capitalize())
+    if len(word) <= 3 and tag != "NNS" or word.endswith("ss") or tag not in (None, "NNS", "NNPS", "VBZ"):
+        return word  # "gas", "class", "news", "Paris"
+    stems = [re.sub(ending, stem, word) for ending, stem in _PLURALS if re.search(ending, word)]
+    known = [stem for stem in stems if stem in frequencies and stem not in stop and len(stem) > 1]
+    return max(known, key=frequencies.__getitem__, default=word)
+
+
+def fold(spellings: list[str]) -> tuple[list[str], Ints]:
+    """The folded word and the traits of each spelling. No spelling may be empty or hold a NUL."""
+    forms = word_forms()
+    joined = unicodedata.normalize("NFKC", to_plain("\0".join(["", *spellings, ""]))).replace("\0 ", "\0")
+    chars = code_points(joined)
+    initials = chars[np.flatnonzero(chars[:-1] == 0) + 1]
+    joined = _acronyms().sub(lambda match: "\0" + _ACRONYMS[match[1]], joined)
+    known = forms.folded.get
+    words = [
+        known(word, word) if word[-1] != "s" else known(word) or _unknown_singular(word)
+        for word in joined.casefold().replace(".\0", "\0")[1:-1].split("\0")
+    ]
+    kinds = characters().kinds[initials]
+    traits = np.fromiter(map(forms.traits.get, words, repeat(0)), np.int32, len(words))
+    traits |= (kinds == UPPER) * CAPITALISED | (kinds == LOWER) * LOWER_CASE | (kinds == DIGIT) * NUMBER
+    return words, traits
+
+
+def _unknown_singular(word: str) -> str:
+    """Keys are never shown, so cutting too much ("kubernete") does no harm."""
+    return word[:-1] if len(word) > 3 and word[-2] not in "s.'" else word
+
+
+@cache
+def _acronyms() -> re.Pattern[str]:
+    return re.compile(f"\0({'|'.join(_ACRONYMS)})(?=\0)")

@@ -1,0 +1,60 @@
+"""A 64-bit key for a folded phrase that does not depend on how its Chinese was cut into words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.state.arrays import Bools, Bytes, Chars, Hashes, Ints, code_points
+from phrasetide.state.compiled import kernel
+from phrasetide.text.characters import HAN, characters
+
+_BASE = np.uint64(0x9E3779B97F4A7C15)
+_SPACE = np.uint64(ord(" "))
+
+
+class WordKeys(NamedTuple):
+    """A key is a polynomial in the characters, so a phrase's follows from those of its words."""
+
+    keys: Hashes
+    shifts: Hashes
+    characters: Ints
+    starts_han: Bools
+    ends_han: Bools
+
+    def extend(self, phrases: Hashes, last_words: Ints, next_words: Ints) -> Hashes:
+        spaced = ~(self.ends_han[last_words] | self.starts_han[next_words])
+        phrases = np.where(spaced, phrases * _BASE + _SPACE, phrases)
+        return phrases * self.shifts[next_words] + self.keys[next_words]
+
+
+def word_keys(words: Sequence[str]) -> WordKeys:
+    kinds = (np.uint64, np.uint64, np.int32, np.bool_, np.bool_)
+    keys = WordKeys(*(np.zeros(len(words), kind) for kind in kinds))
+    _measure(code_points("\0".join([*words, ""])), characters().kinds, *keys)
+    return keys
+
+
+def locate(keys: Hashes, known: Hashes) -> tuple[Bools, np.ndarray]:
+    """Which of `keys` are among the sorted `known`, and where."""
+    if not len(known):
+        return np.zeros(len(keys), np.bool_), np.zeros(len(keys), np.intp)
+    places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    return known[places] == keys, places
+
+
+@kernel
+def _measure(
+    chars: Chars, kinds: Bytes, keys: Hashes, shifts: Hashes, sizes: Ints, starts_han: Bools, ends_han: Bools
+) -> None:
+    word = start = 0
+    key, shift = np.uint64(0), np.uint64(1)
+    for at in range(len(chars)):
+        if chars[at]:
+            key = key * _BASE + np.uint64(chars[at])
+            shift *= _BASE
+        else:
+            keys[word], shifts[word], sizes[word] = key, shift, at - start
+            starts_han[word], ends_han[word] = kinds[chars[start]] == HAN, kinds[chars[at - 1]] == HAN
+            word, start = word + 1, at + 1
+            key, shift = np.uint64(0), np.uint64(1)

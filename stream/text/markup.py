@@ -1,0 +1,59 @@
+"""Remove HTML and terminal escapes without moving any other character.
+
+Feeds mix markup with text that only looks like it ("a < b", "<Acme Inc>"), which an HTML parser
+would swallow. So only the names of real elements make a tag.
+"""
+
+import html
+import re
+from functools import lru_cache
+
+from phrasetide.text.characters import FILLER
+
+_INLINE = "a abbr b big cite code del em font i ins kbd mark s small span strike strong sub sup tt u var wbr"
+_BLOCK = (
+    "address article aside audio blockquote body br button caption center dd details div dl dt embed "
+    "figcaption figure footer form h1 h2 h3 h4 h5 h6 head header hr html iframe img input label li link main "
+    "meta nav noscript object ol option p param path picture pre q script section select source style "
+    "summary svg table tbody td tfoot th thead time title tr ul video o:p"
+)
+_INLINE_NAMES = frozenset(_INLINE.split())
+_VALUE = r"""(?:"[^"\0]{0,100000}+"|'[^'\0]{0,100000}+'|[^\s<>\0]++)"""
+_FLAG = (
+    "allowfullscreen|async|autoplay|checked|controls|defer|disabled|hidden|itemscope|loop|muted|nowrap|open"
+)
+_ATTRIBUTES = rf"(?:\s*+(?:[\w:.@-]++\s*+=\s*+{_VALUE}|{_FLAG}|data-[\w-]++))*+"
+# NUL parts documents, so nothing may match across one. No repeat passes the next opening of its own
+# kind, which keeps the search linear.
+_TAG = re.compile(
+    r"<(?:(?i:(script|style)\b(?:[^<\0]++|<(?!/?\1))*+</\1\s*>)"
+    r"|!--(?:[^<\0-]++|-(?!->)|<(?!!--))*+-->|!(?i:doctype)[^<>\0]*+>|\?xml[^<>\0]*+>|!\[CDATA\["
+    rf"|/?(?i:({'|'.join((_INLINE + ' ' + _BLOCK).split())})(?![\w:.-]){_ATTRIBUTES})\s*+/?>)"
+)
+_ENTITY = re.compile(r"&(?:amp;)*(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\0]*+(?:\x07|\x1b\\))")
+_PARAGRAPH = "\u2029"
+
+
+def strip_markup(text: str) -> str:
+    """A text of the same length, with breaks for blocks and with entities decoded."""
+    if "<" in text:
+        text = _TAG.sub(_replace_tag, text)
+    if "&" in text:
+        text = _ENTITY.sub(lambda match: _decode(match[0]), text)
+    if "\x1b" in text:
+        text = _ESCAPE.sub(lambda match: FILLER * len(match[0]), text)
+    return text
+
+
+def _replace_tag(match: re.Match[str]) -> str:
+    inline = (match[2] or "").lower() in _INLINE_NAMES
+    if inline and match[0][1] == "/" and match.string.startswith("<", match.end()):
+        inline = match.string.startswith("</", match.end())  # links side by side are a menu
+    return ("" if inline else _PARAGRAPH).ljust(len(match[0]), FILLER)
+
+
+@lru_cache(maxsize=4096)
+def _decode(entity: str) -> str:
+    once = html.unescape(re.sub(r"^&(?:amp;)+(?=.)", "&", entity))
+    return once.ljust(len(entity), FILLER)

@@ -1,0 +1,32 @@
+"""From texts to tokens, a batch at a time. Keeps no state, so threads may share it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phrasetide.state.arrays import code_points
+from phrasetide.state.tokens import Tokens
+from phrasetide.state.vocabulary import hash_spellings
+from phrasetide.text.characters import characters
+from phrasetide.text.chinese import Segmenter
+from phrasetide.text.markup import strip_markup
+from phrasetide.text.scan import MARGIN, compact, scan
+
+
+def tokenize(texts: Sequence[str], segmenter: Segmenter | None) -> Tokens:
+    """Without a segmenter, each run of Chinese stays one token."""
+    kinds, plain = characters()
+    raw = code_points(strip_markup("\0".join([*texts, ""])))
+    if len(raw) - np.count_nonzero(raw) != len(texts):
+        return tokenize([text.replace("\0", "\x01") for text in texts], segmenter)
+
+    chars = np.zeros(len(raw) + 2 * MARGIN, np.uint32)
+    stop, _ = compact(raw, kinds, chars, np.empty(len(raw), np.int32))
+    # A character makes at most a word and the break before it.
+    starts, ends = np.empty(2 * len(raw) + 1, np.int32), np.empty(2 * len(raw) + 1, np.int32)
+    bounds = np.zeros(len(texts) + 1, np.int64)
+    count, any_han = scan(chars, stop, kinds, plain, starts, ends, bounds)
+    starts, ends = starts[:count], ends[:count]
+    if any_han and segmenter:
+        starts, ends = segmenter.split(chars, kinds, plain, starts, ends, bounds)
+    return Tokens(chars, starts, ends, hash_spellings(chars, starts, ends), bounds)

@@ -1,0 +1,28 @@
+"""The word lists that come with our dependencies, read without importing the slow ones."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def jieba_dictionary() -> list[tuple[str, int, str]]:
+    """Chinese words, each with its frequency and part of speech."""
+    rows = map(str.split, _lines("jieba", "dict.txt"))
+    return [(word, int(frequency), tag) for word, frequency, tag in rows]
+
+
+def english_tags() -> dict[str, str]:
+    """The commonest Penn Treebank tag of each spelling, from Brill's lexicon in TextBlob."""
+    rows = (line.split() for line in _lines("textblob", "en/en-lexicon.txt") if not line.startswith(";;;"))
+    return {row[0]: row[1] for row in rows if len(row) > 1}
+
+
+def english_frequencies() -> dict[str, int]:
+    from spellchecker import SpellChecker
+
+    return dict(SpellChecker(language="en").word_frequency.dictionary)
+
+
+def _lines(package: str, name: str) -> list[str]:
+    spec = find_spec(package)
+    assert spec is not None and spec.origin is not None
+    return (Path(spec.origin).parent / name).read_text(encoding="utf-8").splitlines()

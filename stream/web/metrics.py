@@ -1,0 +1,117 @@
+"""Prometheus metrics, read from the runner at each scrape."""
+
+import time
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from phrasetide.runner import Runner
+from phrasetide.snapshot import Snapshot
+from phrasetide.sources.documents import REASONS
+from phrasetide.sources.times import wall_clock
+from phrasetide.state.timeline import UNDATED
+
+MOST_PHRASES = 20
+
+
+def registry(runner: Runner) -> CollectorRegistry:
+    collectors = CollectorRegistry()
+    collectors.register(_RunnerCollector(runner))
+    ProcessCollector(namespace="phrasetide", registry=collectors)
+    return collectors
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"phrasetide_{name}", meaning, value)
+
+
+def _by_label(
+    family: type[CounterMetricFamily | GaugeMetricFamily],
+    name: str,
+    meaning: str,
+    label: str,
+    values: dict[str, float],
+) -> Metric:
+    metric = family(f"phrasetide_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        metric.add_metric([key], value)
+    return metric
+
+
+class _RunnerCollector(Collector):
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._input()
+        yield from self._state()
+        yield from self._output()
+        if latest := self._runner.publisher.latest:
+            yield from _ranking(latest[0])
+
+    def _input(self) -> Iterator[Metric]:
+        runner = self._runner
+        tally = runner.ledger.tally
+        rejects: dict[str, float] = {reason: tally.rejects.get(reason, 0) for reason in REASONS.values()}
+        yield CounterMetricFamily(
+            "phrasetide_documents", "Documents accepted by this state.", tally.documents
+        )
+        yield _by_label(CounterMetricFamily, "rejects", "Records set aside.", "reason", rejects)
+        yield CounterMetricFamily(
+            "phrasetide_gap_records", "Offsets that expired before they were read.", tally.missed
+        )
+        yield _gauge("ready", "1 if the state is loaded and every input can be reached.", runner.is_ready())
+        if runner.started:
+            yield _gauge(
+                "lag_records", "Records at the broker that are not yet counted.", runner.intake.lag()
+            )
+        if (newest := runner.miner.timeline.clock.newest) != UNDATED:
+            yield _gauge(
+                "lag_seconds", "The age of the newest document counted.", max(wall_clock() - newest, 0) / 1000
+            )
+
+    def _state(self) -> Iterator[Metric]:
+        window = self._runner.miner.window
+        yield _gauge("window_documents", "Documents in the window.", window.documents)
+        yield _gauge("window_words", "Words in the window.", window.words)
+        yield _gauge("vocabulary_spellings", "Distinct spellings in memory.", len(window.vocabulary))
+        yield _gauge("table_ngrams", "N-grams in the table.", len(window.ngrams))
+        yield _gauge(
+            "table_bytes",
+            "Memory of the table and the token log.",
+            window.ngrams.nbytes + window.log.ring.nbytes,
+        )
+
+    def _output(self) -> Iterator[Metric]:
+        publisher = self._runner.publisher
+        for step, timing in (("checkpoint", publisher.last_checkpoint), ("publish", publisher.last_publish)):
+            if timing:
+                yield _gauge(
+                    f"{step}_age_seconds", f"Time since the last {step}.", time.monotonic() - timing.ended
+                )
+                yield _gauge(f"{step}_duration_seconds", f"How long the last {step} took.", timing.seconds)
+        failures: dict[str, float] = {each.sink.name: each.failures for each in publisher.deliveries}
+        working: dict[str, float] = {each.sink.name: each.error is None for each in publisher.deliveries}
+        yield _by_label(CounterMetricFamily, "output_failures", "Sends that failed.", "output", failures)
+        yield _by_label(GaugeMetricFamily, "output_up", "0 if the last send failed.", "output", working)
+
+
+def _ranking(snapshot: Snapshot) -> Iterator[Metric]:
+    yield _gauge("snapshot_sequence", "The sequence number of the last snapshot.", snapshot.sequence)
+    for part in ("contribution", "penalty", "weight"):
+        values = {name: getattr(weight, part) for name, weight in snapshot.weights.items()}
+        yield _by_label(
+            GaugeMetricFamily,
+            f"feature_{part}",
+            f"Each feature's {part} in the last snapshot.",
+            "feature",
+            values,
+        )
+    top = snapshot.phrases[:MOST_PHRASES]
+    for name, field in (("rank", "rank"), ("score", "score"), ("occurrences", "count")):
+        values = {row.phrase: getattr(row, field) for row in top}
+        yield _by_label(
+            GaugeMetricFamily, f"top_phrase_{name}", f"The {name} of the best phrases.", "phrase", values
+        )
