@@ -14,7 +14,6 @@ import numpy as np
 from phrasetide.state.changes import Changes, Span
 from phrasetide.state.errors import StateError
 
-
 FORMAT = 1
 KEPT_REJECTS = 1000
 _FILE = "state.sqlite"

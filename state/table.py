@@ -1,4 +1,4 @@
-"""A hash table from pairs of 32-bit integers to a non-zero integer, for use inside kernels.
+"""A hash table from pairs of integers (of 28 and 32 bits) to a non-zero integer, for use inside kernels.
 
 The slots are rows of one array, probed linearly. Removal closes the gap that it leaves, so
 lookups stay as fast after months of expiry as on the first day.
@@ -12,13 +12,17 @@ from phrasetide.state.compiled import helper, kernel, prefetch
 VALUE = 2
 """The column after the two of the key. Zero marks an empty slot."""
 
+KEY_BITS = 28
+"""The first column's other four bits are no part of the key. They move with the entry, for its owner to use."""
+KEY_MASK = (1 << KEY_BITS) - 1
+
 _MAX_LOAD = 0.7
 
 
 @helper
 def home(slots: Ints, first: int, second: int) -> int:
     """Where the search for a key begins. Keys keep their order when the table grows."""
-    key = (np.uint64(np.uint32(first)) << np.uint64(32)) | np.uint64(np.uint32(second))
+    key = (np.uint64(first & KEY_MASK) << np.uint64(32)) | np.uint64(np.uint32(second))
     key *= np.uint64(0x9E3779B97F4A7C15)
     key = (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     return np.int64(((key >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))  # type: ignore[return-value]
@@ -28,9 +32,11 @@ def home(slots: Ints, first: int, second: int) -> int:
 def find(slots: Ints, first: int, second: int) -> int:
     """The slot that holds a key, or else the empty slot where it belongs."""
     slot = home(slots, first, second)
-    while slots[slot, VALUE] != 0 and (slots[slot, 0] != first or slots[slot, 1] != second):
+    while True:
+        at = np.uint64(slot)  # unsigned, so that no code is spent on negative indices
+        if slots[at, VALUE] == 0 or ((slots[at, 0] ^ first) & KEY_MASK) | (slots[at, 1] ^ second) == 0:
+            return slot
         slot = slot + 1 if slot + 1 < len(slots) else 0
-    return slot
 
 
 @helper

@@ -1,6 +1,6 @@
 """The counts of the documents in a sliding window, and what changed since they were last saved."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from sortedcontainers import SortedDict
 from phrasetide.state.arrays import Ints, Longs
 from phrasetide.state.changes import Changes, Span
 from phrasetide.state.ngrams import Frequent, NgramCounts
-from phrasetide.state.tokenlog import TokenLog
+from phrasetide.state.tokenlog import TOKEN, TokenLog
 from phrasetide.state.tokens import Tokens
 from phrasetide.state.vocabulary import Fold, Vocabulary
 
@@ -36,11 +36,17 @@ class _Extent(NamedTuple):
 
 
 class Window:
-    """Equals a fresh count of the documents that were added and have not expired."""
+    """Equals a fresh count of the documents that were added and have not expired.
 
-    def __init__(self, depth: int, fold: Fold, *, keep_singles: bool = False, saved: bool = False) -> None:
+    `least_count` gives, for a window of so many words, the lowest count that any later cut will ask for.
+    """
+
+    def __init__(
+        self, depth: int, fold: Fold, least_count: Callable[[int], int], *, saved: bool = False
+    ) -> None:
         self.vocabulary = Vocabulary(fold, saved=saved)
-        self.ngrams = NgramCounts(depth, keep_singles=keep_singles)
+        self.ngrams = NgramCounts(depth)
+        self._least_count = least_count
         self.log = TokenLog()
         self.documents = 0
         self.words = 0
@@ -77,9 +83,11 @@ class Window:
             self.documents -= extent.documents
             self.words -= extent.words
             if following is None or following.start != extent.stop:
-                self.ngrams.update(self.log, start, extent.stop, self.vocabulary.rows, -1)
+                self.ngrams.subtract(self.log, start, extent.stop, self.vocabulary.rows)
                 start = following.start if following else 0
-        self.log.start = min((extents[0].start for extents in self._buckets.values()), default=self.log.stop)
+        self.log.drop_before(
+            min((extents[0].start for extents in self._buckets.values()), default=self.log.stop)
+        )
         if self._saved:
             self._unsaved = [span for span in self._unsaved if span.bucket not in gone]
             self._expired += gone
@@ -93,7 +101,7 @@ class Window:
         """Free unused spellings. This reads the log, so it waits for the vocabulary to grow by half."""
         in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
         for piece in self.log.pieces():
-            in_use[piece[piece >= 0]] = True
+            in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True
         self.vocabulary.sweep(in_use)
         self._sweep_at = max(_FIRST_SWEEP, len(self.vocabulary) * 3 // 2)
 
@@ -123,4 +131,4 @@ class Window:
             extents.append(extent)
             self.documents += span.documents
             self.words += words
-        self.ngrams.update(self.log, start, self.log.stop, self.vocabulary.rows, 1)
+        self.ngrams.add(self.log, start, self.vocabulary.rows, self._least_count(self.words))

@@ -12,8 +12,10 @@ Client = TypeVar("Client")
 CONNECT_TIMEOUT_MS = 10_000
 _ADDRESS = re.compile(r"kafka://([\w.:,\[\]-]+)/([A-Za-z0-9._-]{1,249})/?", re.IGNORECASE)
 _OURS = frozenset(
-    "bootstrap_servers group_id enable_auto_commit auto_offset_reset key_deserializer value_deserializer "
-    "key_serializer value_serializer transactional_id isolation_level".split()
+    (
+        "bootstrap_servers group_id enable_auto_commit auto_offset_reset key_deserializer "
+        "value_deserializer key_serializer value_serializer transactional_id isolation_level"
+    ).split()
 )
 
 

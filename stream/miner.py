@@ -1,6 +1,5 @@
 """The engine behind `mine`, `run` and the Python API. It reads its word lists, and does no other I/O."""
 
-import math
 import secrets
 import time
 from collections import Counter
@@ -31,7 +30,7 @@ from phrasetide.text.fold import fold, word_forms
 from phrasetide.text.tokenizer import tokenize
 
 _BUFFERED = 4096
-_CHARACTERS_AT_ONCE = 1 << 20
+_CHARACTERS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -82,9 +81,11 @@ class Miner:
     def add(self, documents: Iterable[str | Mapping[str, Any]] | str | Mapping[str, Any]) -> None:
         """Count strings, or mappings with the fields of a document. One with no time is dated now."""
         remaining = iter([documents] if isinstance(documents, str | Mapping) else documents)
-        while some := list(islice(remaining, _BUFFERED)):
-            # Copied, since the caller may fill the same mapping again before the buffer is read.
-            self._buffer += [dict(each) if isinstance(each, Mapping) else each for each in some]
+        # Copied, since the caller may fill the same mapping again before the buffer is read.
+        while some := [
+            dict(each) if isinstance(each, Mapping) else each for each in islice(remaining, _BUFFERED)
+        ]:
+            self._buffer += some
             self._arrivals += [wall_clock()] * len(some)
             if len(self._buffer) >= _BUFFERED or not self._fields.trusted:
                 self._flush()
@@ -145,7 +146,7 @@ class Miner:
     def moment(self) -> Moment:
         self._pipeline.drain()
         timeline, window = self.timeline, self.window
-        min_count = self.settings.min_count or max(3, round(math.sqrt(window.words) / 200))
+        min_count = self.settings.min_count_for(window.words)
         start = end = newest = None
         if timeline.clock.now != UNDATED:
             start, end = timestamp(timeline.start), timestamp(timeline.end)
@@ -169,9 +170,7 @@ class Miner:
 
     def _empty_window(self, saved: bool) -> Window:
         # Completeness looks at N-grams one word longer than any phrase.
-        return Window(
-            self.settings.max_words + 1, fold, keep_singles=self.settings.min_count == 1, saved=saved
-        )
+        return Window(self.settings.max_words + 1, fold, self.settings.least_min_count, saved=saved)
 
     def _flush(self) -> None:
         records, arrivals = self._buffer, np.array(self._arrivals, np.int64)

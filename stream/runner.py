@@ -132,8 +132,10 @@ class Runner:
 
     def _consume(self, on_progress: Callable[[float], None]) -> None:
         every_s = (self._every or _DEFAULT_EVERY) / SECOND
-        publish_at = time.monotonic() + (min(every_s, 1.0) if self._live else every_s)
-        save_at = time.monotonic() + min(every_s, _CHECKPOINT_S)
+        if not self._live:
+            every_s = min(every_s, _CHECKPOINT_S)
+        publish_at = time.monotonic() + min(every_s, 1.0) * self._live
+        save_at = time.monotonic() + _CHECKPOINT_S
         while not self._stopping.is_set() and not self.intake.finished():
             if batch := self.intake.next(_POLL_S):
                 self._ingest(batch)
@@ -145,11 +147,9 @@ class Runner:
                 continue
             # A followed file that has gone quiet would otherwise keep its last documents to itself.
             quiet = not self._live and self.intake.caught_up() and self._has_news()
-            if (self._live and now >= publish_at) or (
-                quiet and now >= publish_at - every_s + min(every_s, 10)
-            ):
+            if (self._live or quiet) and now >= publish_at:
                 self._checkpoint(publish=True)
-                publish_at = max(publish_at + every_s, now) if self._live else now + every_s
+                publish_at += every_s * (1 + (now - publish_at) // every_s)
             elif now >= save_at and self._has_changed:
                 self._checkpoint(publish=False)
             else:

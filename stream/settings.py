@@ -105,6 +105,14 @@ class Settings:
     def kb_files(self) -> Sequence[File]:
         return [self.kb] if isinstance(self.kb, str | os.PathLike) else self.kb
 
+    def min_count_for(self, words: int) -> int:
+        """Unless it is set: 3 up to half a million words, 5 at a million, 16 at ten million."""
+        return self.min_count or max(3, round(math.sqrt(words) / 200))
+
+    def least_min_count(self, words: int) -> int:
+        """The lowest that it can still be. A window that expires nothing never shrinks."""
+        return self.min_count_for(words if self.window_ms is None else 0)
+
     def bucket_ms(self, every: int | None = None) -> int:
         """The step by which the window moves: about a sixtieth of the recent span, and a divisor of all."""
         common = math.gcd(self.window_ms or 0, self.recent_ms, every or 0)

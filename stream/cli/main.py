@@ -130,4 +130,4 @@ def _tune_interpreter() -> None:
     # Batches make many short-lived objects and no cycles, so the collector need seldom look.
     gc.set_threshold(500_000, 5, 5)
     # A thread that comes out of a kernel needs the GIL only for a moment.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.002)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -25,9 +25,8 @@ def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: d
     books = Bookkeeper(Tally())
     with progress_bar() as progress:
         for done, path in enumerate(paths):
-            _count_file(
-                path, encoding, miner, books, lambda share, done=done: progress((done + share) / len(paths))
-            )  # type: ignore[misc]
+            for share in _count_file(path, encoding, miner, books):
+                progress((done + share) / len(paths))
     if books.tally.rejects and not books.tally.documents:
         raise InputError(f"every record was set aside ({books.summary()}); see the warnings above")
     if books.tally.rejects:
@@ -37,9 +36,8 @@ def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: d
     return msgspec.structs.replace(snapshot, stream=digest(snapshot.to_json()))
 
 
-def _count_file(
-    path: str, encoding: str | None, miner: Miner, books: Bookkeeper, progress: Callable[[float], None]
-) -> None:
+def _count_file(path: str, encoding: str | None, miner: Miner, books: Bookkeeper) -> Iterator[float]:
+    """Yields the share that has been read, where the size is known."""
     file, name = open_input(path)
     with file:
         size = os.fstat(file.fileno()).st_size if file.seekable() else 0
@@ -50,4 +48,4 @@ def _count_file(
             miner.ingest(batch.texts[good].tolist(), batch.times[good])
             books.enter(batch)
             if size:
-                progress(file.tell() / size)
+                yield file.tell() / size

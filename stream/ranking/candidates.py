@@ -10,7 +10,7 @@ from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.pmi import merged_pmi
 from phrasetide.settings import Settings
 from phrasetide.state.arrays import Bools, Floats, Ints, Longs
-from phrasetide.state.ngrams import AS_NAME, DOCUMENTS, IN_PROSE
+from phrasetide.state.nodes import AS_NAME, DOCUMENTS, IN_PROSE
 from phrasetide.text.lexicon import Part
 
 _LONG_CHINESE_WORD = 4

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phrasetide.state.arrays import Hashes, Ints
-from phrasetide.state.ngrams import COUNT, LAST_WORD, PARENT
+from phrasetide.state.nodes import COUNT, LAST_WORD, PARENT
 from phrasetide.state.table import empty_table, insert_all, look_up_all
 from phrasetide.state.tokens import NUMBER, STOP
 from phrasetide.state.vocabulary import TRAITS, WORD

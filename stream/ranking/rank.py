@@ -12,7 +12,7 @@ from phrasetide.ranking.weights import contributions, correlations, penalties
 from phrasetide.settings import Settings
 from phrasetide.snapshot import Phrase, Weight
 from phrasetide.state.arrays import Floats, Longs
-from phrasetide.state.ngrams import DOCUMENTS
+from phrasetide.state.nodes import DOCUMENTS
 from phrasetide.state.window import Cut
 from phrasetide.text.keys import locate
 

@@ -220,7 +220,7 @@ class KafkaSource(Source):
 
     def _skip_holes(self) -> list[Batch]:
         """Transaction markers and aborted records take offsets, but are never handed out."""
-        batches = []
+        batches: list[Batch] = []
         for number, lane in self._lanes.items():
             if self._next[number] < self._watch.view.ends.get(number, 0):
                 try:

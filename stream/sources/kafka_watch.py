@@ -36,6 +36,9 @@ class TopicWatch:
         self._thread = threading.Thread(target=self._watch, name="kafka-watch", daemon=True)
         self.reachable = True
         try:
+            # Some brokers create any topic that is asked for by name, whatever the client says.
+            if topic.name not in self._client.topics():
+                raise LookupError("there is no such topic")
             self.view = self._look(CONNECT_TIMEOUT_MS)
         except (KafkaError, LookupError) as error:
             self._client.close(timeout_ms=1000)

@@ -25,7 +25,7 @@ _NOT_TEXT = {
 }
 
 # Bytes that do not decode stay undecodable, so that their record is set aside and not garbled.
-codecs.register_error("phrasetide.mark", lambda error: ("\udc80", error.end))  # type: ignore[attr-defined]
+codecs.register_error("phrasetide.mark", lambda error: ("\udc80", error.end))
 
 
 class Lines:

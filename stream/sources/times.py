@@ -58,7 +58,7 @@ def _read(value: object) -> int:
                 pass
         return _read_text(value.strip()) if len(value) < 100 else UNREADABLE
     if isinstance(value, int | float | np.number) and not isinstance(value, bool):
-        return _from_epoch(value) if abs(value) < 1e20 else UNDATED
+        return _from_epoch(value) if -1e20 < value < 1e20 else UNDATED
     if value is None or value != value:  # pandas marks a missing time by one that differs from itself
         return UNDATED
     if isinstance(value, date):

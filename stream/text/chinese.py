@@ -16,7 +16,9 @@ from phrasetide.text.scan import LONGEST_WORD
 
 _ENTRY = re.compile(r"(.+?)(?:\s+([0-9]+))?(?:\s+[a-z]+)?")
 _NAME_DOT = ord("·")
-_NEWLINE = ord("\n")
+_COMMA, _NEWLINE = map(ord, ",\n")
+_LINE = 8192
+"""Characters to a call. The words of so many stay in the processor's cache."""
 _MOST_FREQUENT = 10**9
 
 UserWord = tuple[str, int | None]
@@ -50,9 +52,10 @@ class Segmenter:
         )
         size = _gather(chars, kinds, plain, starts, ends, runs, sources)
         # Joining the words and finding the joints in a kernel is faster than asking each for its length.
-        joined = "\0".join(self._cut(as_text(runs[:size]))).encode("utf-16-le")
+        lines = as_text(runs[:size]).split("\n")
+        joined = "\0\n\0".join(["\0".join(self._cut(line)) for line in lines]).encode("utf-16-le")
         cuts = np.zeros(len(chars), np.bool_)
-        words = _mark_cuts(np.frombuffer(joined, np.uint16), sources, cuts)
+        words = _mark_cuts(np.frombuffer(joined, np.uint16), sources[:size], cuts)
         room = len(starts) + words + len(chars) // LONGEST_WORD + 1
         word_starts, word_ends = np.empty(room, np.int32), np.empty(room, np.int32)
         count = _apply_cuts(chars, kinds, plain, cuts, starts, ends, bounds, word_starts, word_ends)
@@ -89,8 +92,8 @@ def _touches_next(starts: Ints, ends: Ints, token: int) -> bool:
 def _gather(
     chars: Chars, kinds: Bytes, plain: Chars, starts: Ints, ends: Ints, runs: Chars, sources: Ints
 ) -> int:
-    """List the runs, a line each. Latin that touches a run goes with it, for words like "T恤"."""
-    size = 0
+    """List the runs, with commas between. Latin that touches a run goes with it, for words like "T恤"."""
+    size = line_start = 0
     for token in range(len(starts)):
         if starts[token] < 0:
             continue
@@ -102,7 +105,9 @@ def _gather(
                 runs[size], sources[size] = plain[chars[index]], index
                 size += 1
             if not _touches_next(starts, ends, token):
-                runs[size], sources[size] = _NEWLINE, ends[token]
+                runs[size], sources[size] = _COMMA, ends[token]
+                if size - line_start > _LINE:
+                    runs[size], line_start = _NEWLINE, size
                 size += 1
     return size
 
@@ -112,10 +117,10 @@ def _mark_cuts(joined: np.ndarray, sources: Ints, cuts: Bools) -> int:
     """Set `cuts` at each character that starts a word. Returns the number of words."""
     seen, words = 0, 1
     for unit in joined:
-        if unit == 0:
+        if unit == 0 and seen < len(sources):
             cuts[sources[seen]] = True
             words += 1
-        elif not 0xDC00 <= unit <= 0xDFFF:  # the second half of a surrogate pair is no character
+        elif unit and not 0xDC00 <= unit <= 0xDFFF:  # the second half of a surrogate pair is no character
             seen += 1
     return words
 

@@ -43,7 +43,7 @@ _PLURALS = (
 )
 
 # stopwordsiso's English list holds "world", "computer" and "state". These tags pick its function words.
-_FUNCTION_TAGS = frozenset("CC DT EX IN MD PRP PRP$ RB RBS TO UH WDT WP WP$ WRB".split())
+_FUNCTION_TAGS = frozenset(("CC DT EX IN MD PRP PRP$ RB RBS TO UH WDT WP WP$ WRB").split())
 _MORE_STOP_WORDS = (
     "'s am are be been being did do does doing done had has have having is was were said say says saying "
     "few less least many more much other others own same several such etc vs i.e e.g anybody anyone anything "
@@ -92,7 +92,7 @@ def word_forms() -> WordForms:
 
 def _singular(word: str, tags: dict[str, str], frequencies: dict[str, int], stop: set[str]) -> str:
     tag = tags.get(word) or tags.get(word.capitalize())
-    if len(word) <= 3 and tag != "NNS" or word.endswith("ss") or tag not in (None, "NNS", "NNPS", "VBZ"):
+    if (len(word) <= 3 and tag != "NNS") or word.endswith("ss") or tag not in (None, "NNS", "NNPS", "VBZ"):
         return word  # "gas", "class", "news", "Paris"
     stems = [re.sub(ending, stem, word) for ending, stem in _PLURALS if re.search(ending, word)]
     known = [stem for stem in stems if stem in frequencies and stem not in stop and len(stem) > 1]

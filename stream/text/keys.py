@@ -30,7 +30,7 @@ class WordKeys(NamedTuple):
 
 def word_keys(words: Sequence[str]) -> WordKeys:
     kinds = (np.uint64, np.uint64, np.int32, np.bool_, np.bool_)
-    keys = WordKeys(*(np.zeros(len(words), kind) for kind in kinds))
+    keys = WordKeys._make(np.zeros(len(words), kind) for kind in kinds)
     _measure(code_points("\0".join([*words, ""])), characters().kinds, *keys)
     return keys
 

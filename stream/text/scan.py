@@ -12,7 +12,6 @@ from phrasetide.text.characters import (
     DIGIT,
     EMOJI_TAIL,
     HAN,
-    INVISIBLE,
     LETTER,
     LOWER,
     MARK,
@@ -32,7 +31,7 @@ _WRAPPED_WIDTH = (60, 82)
 
 _DOT, _COMMA, _COLON, _SLASH, _HYPHEN, _APOSTROPHE, _AMPERSAND, _UNDERSCORE = map(ord, ".,:/-'&_")
 _PLUS, _HASH, _PERCENT, _AT, _EQUALS, _OPEN_BRACKET, _CLOSE_BRACKET, _NAME_DOT = map(ord, "+#%@=[]·")
-_LINE_FEED, _RETURN, _S, _BAR = map(ord, "\n\rs|")
+_LINE_FEED, _RETURN, _BLANK, _S, _BAR = map(ord, "\n\r s|")
 
 
 def _packed(words: str) -> Longs:
@@ -246,11 +245,8 @@ def _sticker_end(chars: Chars, kinds: Bytes, at: int) -> int:
 def _is_retweet_mark(chars: Chars, start: int, stop: int) -> bool:
     if stop - start != 2 or _short_word(chars, start, stop) != _RT:
         return False
-    return bool(
-        chars[start - 1] == 0
-        or chars[stop] == _COLON
-        or _AT in (chars[stop], chars[stop + 1], chars[stop + 2])
-    )
+    following = stop + 1 if chars[stop] == _BLANK else stop
+    return bool(chars[start - 1] == 0 or chars[following] in (_COLON, _AT))
 
 
 @helper
@@ -288,7 +284,7 @@ def scan(
                 is_www = chars[start + 3] == _DOT and _short_word(chars, start, start + 3) | 0x202020 == _WWW
                 if _starts_address(chars, kinds, at, after_dot) or (is_www and after_dot):
                     at, skip = _address_end(chars, kinds, at), True
-                elif chars[at] == _AT and LOWER <= kinds[chars[at + 1]] and not skip:  # an e-mail address
+                elif chars[at] == _AT and kinds[chars[at + 1]] >= LOWER and not skip:  # an e-mail address
                     domain_end, has_dot = _word_end(chars, kinds, plain, at + 1)
                     at, skip = (domain_end, True) if has_dot else (at, False)
                 else:

@@ -1,7 +1,15 @@
 """The word lists that come with our dependencies, read without importing the slow ones."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
+
+_BRITISH = (
+    (r"(?<=\w\w[bdilmnv])or(?=s?$|ed$|ing$|ite|able|ful|hood)", "our"),
+    (r"(?<=\w\w\w)iz(?=e|ing|ation)", "is"),
+    (r"(?:(?<=cent)|(?<=theat)|(?<=^met|^lit|^fib))er", "re"),
+    (r"(?<=def|off|lic)ense", "ence"),
+)
 
 
 def jieba_dictionary() -> list[tuple[str, int, str]]:
@@ -19,7 +27,13 @@ def english_tags() -> dict[str, str]:
 def english_frequencies() -> dict[str, int]:
     from spellchecker import SpellChecker
 
-    return dict(SpellChecker(language="en").word_frequency.dictionary)
+    american: dict[str, int] = dict(SpellChecker(language="en").word_frequency.dictionary)
+    british = {
+        re.sub(pattern, spelling, word): count
+        for word, count in american.items()
+        for pattern, spelling in _BRITISH
+    }
+    return british | american
 
 
 def _lines(package: str, name: str) -> list[str]:

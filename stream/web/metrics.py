@@ -81,7 +81,7 @@ class _RunnerCollector(Collector):
         yield _gauge(
             "table_bytes",
             "Memory of the table and the token log.",
-            window.ngrams.nbytes + window.log.ring.nbytes,
+            window.ngrams.nbytes + 8 * (window.log.stop - window.log.start),
         )
 
     def _output(self) -> Iterator[Metric]:

@@ -1,0 +1,281 @@
+"""The one kernel that adds and subtracts N-grams.
+
+The counts form a trie, whose edges are keyed by (parent node, word). While an N-gram is rare, its
+edge leads to no node, only to a chain of its occurrences in the token log, and nothing longer is
+counted below it. When it occurs for the `burst`-th time it gets a node, and the chain is read back
+and passed down. This is the streaming form of Apriori pruning, and it loses nothing.
+
+Tokens are counted a chunk at a time and a length at a time, so that each loop knows its next few
+memory accesses and can wait for them all at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.state.arrays import Ints, Longs
+from phrasetide.state.compiled import helper, kernel, prefetch
+from phrasetide.state.nodes import (
+    AFTER_BREAK,
+    BREAKS,
+    COLUMNS,
+    COUNT,
+    DOCUMENTS,
+    FIRST_SPELLING,
+    LAST_DOCUMENT,
+    LAST_WORD,
+    PARENT,
+)
+from phrasetide.state.table import KEY_BITS, VALUE, find, home, put, remove
+from phrasetide.state.tokenlog import LINK, POSITIONS, TOKEN
+from phrasetide.state.tokens import CAPITALISED, STARTS_DOCUMENT
+from phrasetide.state.vocabulary import TRAITS, VARIANT, WORD
+
+CHUNK = 1 << 13
+LONGEST_CHAIN = 15
+"""A chain's length is kept in the spare bits of its edge."""
+
+# Entries of `Trie.sizes`.
+EDGES, NODES, TOP, _FREE = range(4)
+# Columns of the work lists. A document is known by a position at or before its occurrences in the list.
+_POSITION, _NODE, _DOCUMENT, _NEXT_WORD, _CODE, _LEFT = range(6)
+
+_AHEAD = 16
+_WRAP = POSITIONS - 1
+_SAME_DOCUMENT = -POSITIONS
+"""A link's sign bit: the occurrence that it leads to is in the same document."""
+_at = np.uint64
+"""An unsigned index spares the code that would handle a negative one."""
+
+
+class Trie(NamedTuple):
+    edges: Ints
+    """The value is a node, or the complement of the position at which a chain starts."""
+    nodes: Ints
+    node_pairs: Longs
+    sizes: Longs
+    ring: Ints
+    spellings: Ints
+
+
+def work_lists(depth: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Room for a chunk in which every token bursts a chain. Little of it is ever touched."""
+    most = (LONGEST_CHAIN + 1) * CHUNK + _AHEAD
+    shapes = ((most, 6), (most, 6), (CHUNK, 2), (most * depth, 2))
+    waiting, arrived, bursts, respelt = (np.empty(shape, np.int32) for shape in shapes)
+    return waiting, arrived, bursts, respelt
+
+
+@kernel
+def count_chunk(
+    edges: Ints,
+    nodes: Ints,
+    node_pairs: Longs,
+    sizes: Longs,
+    ring: Ints,
+    spellings: Ints,
+    increments: Longs,
+    waiting: Ints,
+    arrived: Ints,
+    bursts: Ints,
+    respelt: Ints,
+    start: int,
+    stop: int,
+    document: int,
+    sign: int,
+    burst: int,
+    depth: int,
+    bits: int,
+) -> tuple[int, int]:
+    """Count the N-grams that start in a chunk of the log.
+
+    Returns the document that the chunk ends in, and how many (node, spelling code) rows are in `respelt`.
+    """
+    trie = Trie(edges, nodes, node_pairs, sizes, ring, spellings)
+    size = respellings = 0
+    for position in range(start, stop):
+        token = _token(ring, position)
+        if token >= 0:
+            _note(waiting, size, position & _WRAP, 0, document, 0, _left_side(trie, position))
+            waiting[_at(size), _NEXT_WORD] = spellings[_at(token), WORD]
+            size += 1
+        elif -token & STARTS_DOCUMENT:
+            document = position & _WRAP
+
+    for length in range(1, depth + 1):
+        reached, burst_count = _descend(trie, waiting, size, arrived, bursts, sign, burst)
+        _unchain(trie, arrived, bursts[:burst_count], length, bits)
+        size = 0
+        for row in range(reached):
+            prefetch(nodes, arrived[_at(row + _AHEAD), _NODE])
+            position, node = arrived[_at(row), _POSITION], arrived[_at(row), _NODE]
+            mark, left = arrived[_at(row), _DOCUMENT], arrived[_at(row), _LEFT]
+            last, following = _token(ring, position + length - 1), _token(ring, position + length)
+            code = _longer_code(arrived[_at(row), _CODE], spellings[_at(last), VARIANT], bits)
+            if nodes[_at(node), COUNT] == 0:
+                nodes[_at(node), FIRST_SPELLING] = code
+            respelt[_at(respellings), 0], respelt[_at(respellings), 1] = node, code
+            respellings += length < depth and code != nodes[_at(node), FIRST_SPELLING]
+
+            capitals = left & 1 & (spellings[_at(last), TRAITS] & CAPITALISED != 0)
+            right = _neighbour(spellings, following)
+            for pair in range(AFTER_BREAK // 2, COLUMNS // 2):
+                node_pairs[_at(node), pair] += (
+                    sign * increments[_at(capitals), _at(left >> 1), _at(right), pair]
+                )
+            _tally(trie, node, mark if sign > 0 else ~mark, sign)
+
+            _note(waiting, size, position, node, mark, code, left)
+            waiting[_at(size), _NEXT_WORD] = spellings[_at(max(following, 0)), WORD]
+            size += following >= 0
+    return document, respellings
+
+
+@helper
+def _descend(
+    trie: Trie, waiting: Ints, size: int, arrived: Ints, bursts: Ints, sign: int, burst: int
+) -> tuple[int, int]:
+    """Move each waiting occurrence down one edge, and list in `arrived` those that reach a node.
+
+    Where a chain bursts, rows are left for it in `arrived`; `bursts` has the last such row and their number.
+    """
+    edges, ring = trie.edges, trie.ring
+    reached = burst_count = 0
+    for row in range(size):
+        prefetch(
+            edges, home(edges, waiting[_at(row + _AHEAD), _NODE], waiting[_at(row + _AHEAD), _NEXT_WORD])
+        )
+        position, document = waiting[_at(row), _POSITION], waiting[_at(row), _DOCUMENT]
+        parent, word = waiting[_at(row), _NODE], waiting[_at(row), _NEXT_WORD]
+        slot = find(edges, parent, word)
+        node = edges[_at(slot), VALUE]
+        if node <= 0:
+            chained = (edges[_at(slot), 0] >> KEY_BITS & LONGEST_CHAIN) * (node != 0)
+            if sign < 0:
+                _unlink(trie, slot, chained, position)
+                continue
+            trie.sizes[EDGES] += node == 0
+            same_document = (~node - document) & _WRAP < (position - document) & _WRAP
+            ring[_at(position & (len(ring) - 1)), LINK] = ~node & _WRAP | _SAME_DOCUMENT * same_document
+            if chained + 1 < burst:
+                put(edges, slot, parent | (chained + 1) << KEY_BITS, word, ~position)
+                continue
+            node = _new_node(trie, parent, word)
+            put(edges, slot, parent, word, node)
+            reached += chained
+            bursts[burst_count, 0], bursts[burst_count, 1] = reached, chained
+            burst_count += chained > 0
+        _note(arrived, reached, position, node, document, waiting[_at(row), _CODE], waiting[_at(row), _LEFT])
+        reached += 1
+    return reached, burst_count
+
+
+@helper
+def _unchain(trie: Trie, arrived: Ints, bursts: Ints, length: int, bits: int) -> None:
+    """Fill the rows that `_descend` left, following all the chains abreast."""
+    ring = trie.ring
+    for step in range(LONGEST_CHAIN):
+        for chain in range(len(bursts)):
+            if step < bursts[chain, 1]:
+                row = bursts[chain, 0] - step
+                position = _link(ring, arrived[row, _POSITION]) & _WRAP
+                arrived[row - 1, _POSITION] = position
+                prefetch(ring, (position - 1) & (len(ring) - 1))
+                prefetch(ring, (position + length) & (len(ring) - 1))
+    for chain in range(len(bursts)):
+        newest = bursts[chain, 0]
+        oldest = newest - bursts[chain, 1]
+        current = arrived[newest, _DOCUMENT]
+        document = 0
+        for row in range(oldest, newest):
+            position = arrived[row, _POSITION]
+            if (position - current) & _WRAP < (arrived[newest, _POSITION] - current) & _WRAP:
+                document = current
+            elif row == oldest or _link(ring, position) >= 0:
+                document = position
+            code = 0
+            for offset in range(length - 1):
+                code = _longer_code(code, trie.spellings[_at(_token(ring, position + offset)), VARIANT], bits)
+            _note(arrived, row, position, arrived[newest, _NODE], document, code, _left_side(trie, position))
+
+
+@helper
+def _unlink(trie: Trie, slot: int, chained: int, position: int) -> None:
+    edges, ring = trie.edges, trie.ring
+    if chained == 1:
+        remove(edges, slot)
+        trie.sizes[EDGES] -= 1
+        return
+    edges[slot, 0] -= 1 << KEY_BITS
+    older, newer = _link(ring, position) & _WRAP, ~edges[slot, VALUE]
+    if newer == position:
+        edges[slot, VALUE] = ~older
+        return
+    while _link(ring, newer) & _WRAP != position:
+        newer = _link(ring, newer) & _WRAP
+    ring[newer & (len(ring) - 1), LINK] = older
+
+
+@helper
+def _tally(trie: Trie, node: int, document: int, sign: int) -> None:
+    nodes, at = trie.nodes, _at(node)
+    nodes[at, DOCUMENTS] += sign * ((nodes[at, COUNT] == 0) | (nodes[at, LAST_DOCUMENT] != document))
+    nodes[at, LAST_DOCUMENT] = document
+    nodes[at, COUNT] += sign
+    if nodes[at, COUNT] == 0:
+        remove(trie.edges, find(trie.edges, nodes[at, PARENT], nodes[at, LAST_WORD]))
+        nodes[at, PARENT] = trie.sizes[_FREE]
+        trie.sizes[_FREE] = node
+        trie.sizes[NODES] -= 1
+        trie.sizes[EDGES] -= 1
+
+
+@helper
+def _new_node(trie: Trie, parent: int, word: int) -> int:
+    nodes, sizes = trie.nodes, trie.sizes
+    node: int = sizes[_FREE]
+    if node:
+        sizes[_FREE] = nodes[node, PARENT]
+    else:
+        node = sizes[TOP]
+        sizes[TOP] += 1
+    sizes[NODES] += 1
+    nodes[node, PARENT], nodes[node, LAST_WORD] = parent, word
+    return node
+
+
+@helper
+def _note(work: Ints, row: int, position: int, node: int, document: int, code: int, left: int) -> None:
+    at = _at(row)
+    work[at, _POSITION], work[at, _NODE], work[at, _DOCUMENT] = position, node, document
+    work[at, _CODE], work[at, _LEFT] = code, left
+
+
+@helper
+def _token(ring: Ints, position: int) -> int:
+    token: int = ring[_at(position & (len(ring) - 1)), TOKEN]
+    return token
+
+
+@helper
+def _link(ring: Ints, position: int) -> int:
+    link: int = ring[_at(position & (len(ring) - 1)), LINK]
+    return link
+
+
+@helper
+def _neighbour(spellings: Ints, token: int) -> int:
+    traits: int = spellings[_at(max(token, 0)), TRAITS]
+    return traits if token >= 0 else BREAKS - token
+
+
+@helper
+def _left_side(trie: Trie, position: int) -> int:
+    """The neighbour before an occurrence, and in the lowest bit whether it starts with a capital."""
+    capital = bool(trie.spellings[_at(_token(trie.ring, position)), TRAITS] & CAPITALISED)
+    return _neighbour(trie.spellings, _token(trie.ring, position - 1)) << 1 | capital
+
+
+@helper
+def _longer_code(code: int, variant: int, bits: int) -> int:
+    return (code << bits | (variant if variant >> bits == 0 else 0)) & _WRAP

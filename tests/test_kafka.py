@@ -1,0 +1,265 @@
+"""Kafka in and out, against a real broker."""
+
+import json
+import subprocess
+import time
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
+from support import (
+    call,
+    contents,
+    counts_of,
+    eventually,
+    feed,
+    free_port,
+    get,
+    metric,
+    published,
+    replay,
+    running,
+    snapshots,
+    wait_for_documents,
+    write_lines,
+)  # fmt: skip
+
+
+@pytest.fixture
+def miner(tmp_path):
+    """The arguments of a run on a topic."""
+    return lambda broker, topic, *more: [
+        "run",
+        "--input",
+        broker.url(topic),
+        "--state",
+        tmp_path / "state",
+        *more,
+    ]
+
+
+def last(arguments, *more, **options):
+    return snapshots(*arguments, "--until-end", "--no-listen", *more, **options)[-1]
+
+
+def texts(count, seed=0):
+    return [row["text"].encode() for row in feed(count, seed)]
+
+
+def test_bad_records_are_set_aside_once(broker, miner, tmp_path):
+    topic = broker.topic()
+    broker.send(topic, [b"red fox", None, b'{"text":', b"\xff\xfe", {"text": 7}, b' {"text": "grey heron"}'])
+    for _ in range(2):
+        assert last(miner(broker, topic))["window"]["documents"] == 2
+    rejects = snapshots("top", "--rejects", "--format", "json", "--state", tmp_path / "state")
+    reasons = ["tombstone", "bad_json", "bad_encoding", "text_not_a_string"]
+    assert [(each["position"], each["reason"]) for each in rejects] == list(enumerate(reasons, 1))
+
+
+def test_every_codec(broker, miner):
+    topic = broker.topic()
+    for seed, codec in enumerate(["gzip", "snappy", "lz4", "zstd"]):
+        broker.send(topic, texts(50, seed), **{"compression.type": codec})
+    assert last(miner(broker, topic))["window"]["documents"] == 200
+
+
+def test_a_lagging_partition_loses_nothing(broker, miner, tmp_path):
+    topic, rows = broker.topic(2), feed(30_000)
+    broker.send(topic, rows[::30], partition=0)
+    broker.send(topic, [row for number, row in enumerate(rows) if number % 30], partition=1)
+    done = call(*miner(broker, topic, "--window", "2h", "--keep-copies", "--until-end", "--no-listen"))
+    assert "late" not in done.stderr
+    expected = replay(write_lines(tmp_path / "a.jsonl", rows), "--window", "2h", "--keep-copies")[-1]
+    assert contents(json.loads(done.stdout.splitlines()[-1])) == contents(expected)
+
+
+def test_aborted_records_do_not_count_and_markers_do_not_hang(broker, miner):
+    topic = broker.topic()
+    producer = Producer(broker.config | {"transactional.id": topic})
+    producer.init_transactions(20)
+    for seed, end in enumerate([producer.commit_transaction, producer.abort_transaction] * 2):
+        producer.begin_transaction()
+        for value in texts(10, seed):
+            producer.produce(topic, value)
+        producer.flush()
+        end(20)
+    assert last(miner(broker, topic))["window"]["documents"] == 20
+
+
+@pytest.mark.parametrize(("start", "accepted"), [("window", 5), ("earliest", 15), ("latest", 0)])
+def test_where_a_fresh_state_starts(start, accepted, broker, miner):
+    topic = broker.topic()
+    broker.send(
+        topic,
+        [{"text": text.decode(), "time": time.time()} for text in texts(10)],
+        timestamp=int(time.time() - 7200) * 1000,
+    )
+    broker.send(topic, texts(5, 1))
+    arguments = miner(broker, topic, "--window", "1h", "--start", start)
+    assert last(arguments)["window"]["documents"] == accepted
+    broker.send(topic, [b"red fox"], timestamp=4_102_444_800_000)
+    assert last(arguments)["window"]["documents"] == accepted + 1
+
+
+def test_a_quiet_topic_is_published_committed_and_watched_for_partitions(broker, miner, tmp_path):
+    topic, out, port = broker.topic(2), tmp_path / "out", free_port()
+    with running(
+        *miner(
+            broker,
+            topic,
+            "--output",
+            out,
+            "--every",
+            "300ms",
+            "--listen",
+            f"127.0.0.1:{port}",
+            "--group",
+            topic,
+        )
+    ) as process:
+        eventually(lambda: get(port, "/readyz")[0] == 200)
+        broker.send(topic, texts(50), partition=1)
+        snapshot = wait_for_documents(out, 50)
+        assert (
+            snapshots("top", "--format", "json", "--state", tmp_path / "state")[0]["phrases"]
+            == snapshot["phrases"]
+        )
+        eventually(lambda: published(out)[-1]["sequence"] > snapshot["sequence"] + 1)
+        group = Consumer(broker.config | {"group.id": topic})
+        eventually(lambda: group.committed([TopicPartition(topic, 1)], timeout=10)[0].offset == 50)
+        group.close()
+
+        broker.admin.create_partitions([NewPartitions(topic, 3)])[topic].result()
+        broker.send(topic, texts(7, 1), partition=2)
+        wait_for_documents(out, 57)
+        assert metric(port, "lag_records") == 0
+        process.terminate()
+        assert process.wait(20) == 0
+
+
+def test_expired_offsets_are_reported_as_a_gap(broker, miner):
+    topic, port = broker.topic(), free_port()
+    broker.send(topic, texts(100))
+    last(miner(broker, topic))
+    broker.send(topic, texts(450, 1))
+    for deletion in broker.admin.delete_records([TopicPartition(topic, 0, 500)]).values():
+        deletion.result()
+    with running(
+        *miner(broker, topic, "--listen", f"127.0.0.1:{port}"),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as process:
+        eventually(lambda: metric(port, "documents_total") == 150)
+        assert metric(port, "gap_records_total") == 400
+        process.terminate()
+        assert b"offsets 100 to 499 expired" in process.stderr.read()
+
+
+def test_a_recreated_topic_is_read_from_its_start(broker, miner):
+    topic = broker.topic()
+    broker.send(topic, texts(40))
+    last(miner(broker, topic))
+    broker.admin.delete_topics([topic])[topic].result()
+    broker.send(broker.topic(name=topic), texts(15, 1))
+    assert last(miner(broker, topic))["window"]["documents"] == 55
+
+
+def test_a_mistyped_topic_is_named_and_not_created(broker, miner):
+    assert "no such topic" in call(*miner(broker, "phrasetide-mistyped"), "--no-listen", status=1).stderr
+    assert "phrasetide-mistyped" not in broker.admin.list_topics(timeout=10).topics
+
+
+def test_a_misnamed_text_field_loses_nothing_that_trickled_in(broker, miner, tmp_path):
+    topic, out = broker.topic(), tmp_path / "out"
+    broker.send(topic, [{"words": text.decode()} for text in texts(60)])
+    with running(
+        *miner(broker, topic, "--no-listen", "--every", "100ms", "--output", out), stderr=subprocess.PIPE
+    ) as process:
+        eventually(lambda: len(published(out)) > 5)
+        broker.send(topic, [{"words": text.decode()} for text in texts(60, 1)])
+        assert process.wait(20) == 1
+        assert b"--text-field" in process.stderr.read()
+    assert last(miner(broker, topic, "--text-field", "words"))["window"]["documents"] == 120
+
+
+def test_an_oversized_snapshot_is_named_and_does_not_stick(broker, tmp_path):
+    topic, path = (
+        broker.topic(),
+        write_lines(tmp_path / "a.jsonl", [{"text": text.decode()} for text in texts(3000)]),
+    )
+    arguments = [
+        "run",
+        "--input",
+        path,
+        "--output",
+        broker.url(topic),
+        "--until-end",
+        "--no-listen",
+        "--state",
+        tmp_path,
+    ]
+    arguments += ["--scorer", "paper", "--min-count", 1, "--min-pmi", 0]
+    assert "lower --top" in call(*arguments, "--top", 100_000, status=1).stderr
+    call(*arguments)
+    assert [json.loads(value)["sequence"] for _, value in broker.read(topic)] == [2]
+
+
+def test_an_outage_is_ridden_out_and_does_not_hang_a_stop(own_broker, miner):
+    broker, port = own_broker, free_port()
+    topic, results = broker.topic(), broker.topic()
+    broker.send(topic, texts(20))
+    with running(
+        *miner(
+            broker,
+            topic,
+            "--output",
+            broker.url(results),
+            "--every",
+            "200ms",
+            "--listen",
+            f"127.0.0.1:{port}",
+        )
+    ) as process:
+        eventually(lambda: metric(port, "window_documents") == 20 and broker.read(results))
+        broker.stop()
+        eventually(
+            lambda: (
+                get(port, "/readyz")[0] == 503
+                and metric(port, f'output_up{{output="{broker.url(results)}"}}') == 0
+            )
+        )
+        assert get(port, "/healthz")[0] == 200
+        broker.start()
+        broker.send(topic, texts(5, 1))
+        eventually(lambda: json.loads(broker.read(results)[-1][1])["window"]["documents"] == 25)
+        sequences = [json.loads(value)["sequence"] for _, value in broker.read(results)]
+        assert sequences == sorted(sequences)
+        assert len(sequences) < sequences[-1] - 10
+        broker.stop()
+        process.terminate()
+        assert process.wait(20) == 0
+
+
+def test_several_brokers_of_another_make(tmp_path):
+    cluster = Producer({"test.mock.num.brokers": 3, "log_level": 0})
+    for number, value in enumerate(texts(200)):
+        cluster.produce("news", value, key=str(number))
+    assert cluster.flush(20) == 0
+    servers = ",".join(
+        f"{each.host}:{each.port}" for each in cluster.list_topics(timeout=10).brokers.values()
+    )
+    arguments = ["run", "--input", f"kafka://{servers}/news", "--state", tmp_path, "--start", "earliest"]
+    snapshot = last(arguments, env={"PHRASETIDE_KAFKA_API_VERSION": "2.3"})
+    assert snapshot["window"]["documents"] == 200
+    assert "heat pump" in counts_of(snapshot)
+
+
+def test_kcat_reads_the_output(broker, program, tmp_path):
+    topic, path = broker.topic(), write_lines(tmp_path / "a.jsonl", feed(250))
+    expected = replay(path, "--output", broker.url(topic), "--output", "-")
+    done = subprocess.run(
+        [program("kcat"), "-C", "-e", "-q", "-b", broker.address, "-t", topic],
+        capture_output=True,
+        timeout=30,
+    )
+    assert list(map(json.loads, done.stdout.splitlines())) == expected

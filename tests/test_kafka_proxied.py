@@ -1,0 +1,101 @@
+"""What the test broker cannot do alone, through a proxy in front of it: TLS, and damage on the wire."""
+
+import socket
+import ssl
+import struct
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+import trustme
+from support import call, feed, snapshots
+
+
+@contextmanager
+def proxy(broker, context=None, damage=(b"", b"")):
+    """Yields its port, which it also puts in the broker's metadata so that clients stay with it."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    port = listener.getsockname()[1]
+    advertised = [b"127.0.0.1" + struct.pack(">i", each) for each in (broker.port, port)]
+
+    def frame(stream):
+        size = stream.read(4)
+        return size + stream.read(struct.unpack(">i", size)[0])
+
+    def serve(client):
+        with (
+            suppress(OSError, struct.error),
+            socket.create_connection(("127.0.0.1", broker.port)) as upstream,
+        ):
+            client = context.wrap_socket(client, server_side=True) if context else client
+            requests, replies = client.makefile("rb"), upstream.makefile("rb")
+            while True:
+                upstream.sendall(frame(requests))
+                client.sendall(frame(replies).replace(*advertised).replace(*damage))
+        client.close()
+
+    def accept():
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    with listener:
+        yield port
+
+
+@pytest.fixture
+def tls(own_broker, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with proxy(own_broker, context) as port:
+        yield f"kafka://127.0.0.1:{port}"
+
+
+def test_tls_and_sasl_through_the_config_file(tls, own_broker, tmp_path):
+    topic, results = own_broker.topic(), own_broker.topic()
+    own_broker.send(topic, feed(30))
+    (tmp_path / "config.toml").write_text(
+        f'input = ["{tls}/{topic}"]\noutput = "{tls}/{results}"\nno-listen = true\nuntil-end = true\n'
+        '[kafka]\nsecurity_protocol = "SASL_SSL"\nssl_cafile = "ca.pem"\n'
+        'sasl_mechanism = "PLAIN"\nsasl_plain_username = "miner"\n'
+    )
+    done = call(
+        "run",
+        "--config",
+        "config.toml",
+        cwd=tmp_path,
+        env={"PHRASETIDE_KAFKA_SASL_PLAIN_PASSWORD": "hunter2"},
+    )
+    assert b'"documents":30' in own_broker.read(results)[-1][1]
+    assert "hunter2" not in done.stderr
+    assert (tmp_path / "phrasetide-state").is_dir()
+
+
+def test_a_bad_certificate_is_named(tls, tmp_path):
+    environment = {
+        "PHRASETIDE_KAFKA_SECURITY_PROTOCOL": "SSL",
+        "PHRASETIDE_KAFKA_BOOTSTRAP_TIMEOUT_MS": "1500",
+    }
+    done = call("run", "--input", f"{tls}/news", "--no-listen", cwd=tmp_path, env=environment, status=1)
+    assert "certificate verify failed" in done.stderr
+
+
+def test_a_corrupt_batch_is_set_aside_and_the_rest_is_read(own_broker, tmp_path):
+    topic = own_broker.topic(2)
+    for partition, values in ((0, feed(20)), (1, feed(5, 1)), (1, [b"fragile"]), (1, feed(7, 2))):
+        own_broker.send(topic, values, partition)
+    with proxy(own_broker, damage=(b"fragile", b"FRAGILE")) as port:
+        arguments = [
+            "run",
+            "--input",
+            f"kafka://127.0.0.1:{port}/{topic}",
+            "--until-end",
+            "--no-listen",
+            "--state",
+            tmp_path,
+        ]
+        assert snapshots(*arguments)[-1]["window"]["documents"] == 32
+    rejects = snapshots("top", "--rejects", "--format", "json", "--state", tmp_path)
+    assert rejects == [{"input": f"kafka:{topic}/1", "position": 5, "reason": "corrupt"}]
