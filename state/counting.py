@@ -28,7 +28,7 @@ from phrasetide.state.nodes import (
 )
 from phrasetide.state.table import KEY_BITS, VALUE, find, home, put, remove
 from phrasetide.state.tokenlog import LINK, POSITIONS, TOKEN
-from phrasetide.state.tokens import CAPITALISED, STARTS_DOCUMENT
+from phrasetide.state.tokens import CAPITALISED, PLURAL, STARTS_DOCUMENT
 from phrasetide.state.vocabulary import TRAITS, VARIANT, WORD
 
 CHUNK = 1 << 13
@@ -117,11 +117,12 @@ def count_chunk(
             respelt[_at(respellings), 0], respelt[_at(respellings), 1] = node, code
             respellings += length < depth and code != nodes[_at(node), FIRST_SPELLING]
 
-            capitals = left & 1 & (spellings[_at(last), TRAITS] & CAPITALISED != 0)
+            traits = spellings[_at(last), TRAITS]
+            form = left & 1 & (traits & CAPITALISED != 0) | (traits & PLURAL != 0) << 1
             right = _neighbour(spellings, following)
             for pair in range(AFTER_BREAK // 2, COLUMNS // 2):
                 node_pairs[_at(node), pair] += (
-                    sign * increments[_at(capitals), _at(left >> 1), _at(right), pair]
+                    sign * increments[_at(form), _at(left >> 1), _at(right), pair]
                 )
             _tally(trie, node, mark if sign > 0 else ~mark, sign)
 
@@ -266,7 +267,7 @@ def _link(ring: Ints, position: int) -> int:
 @helper
 def _neighbour(spellings: Ints, token: int) -> int:
     traits: int = spellings[_at(max(token, 0)), TRAITS]
-    return traits if token >= 0 else BREAKS - token
+    return traits % BREAKS if token >= 0 else BREAKS - token
 
 
 @helper

@@ -20,8 +20,7 @@ PARENT, LAST_WORD, COUNT, DOCUMENTS, FIRST_SPELLING, LAST_DOCUMENT = range(6)
 
 # The other columns count occurrences by their surroundings.
 AFTER_BREAK, BEFORE_BREAK, AFTER_STOP, BEFORE_STOP = range(6, 10)
-ENCLOSED = 10
-"""With a break or a stop word on both sides."""
+AS_PLURAL = 10
 QUOTED = 11
 AFTER_ARTICLE = 12
 AFTER_PREPOSITION = 13
@@ -37,11 +36,12 @@ BREAKS = 64
 
 @cache
 def increments() -> Longs:
-    """What one occurrence adds to those columns, by [has capitals, left neighbour, right neighbour].
+    """What one occurrence adds to those columns, by [form, left neighbour, right neighbour].
 
+    The form is 1 for capitals on the first word and the last, plus 2 for a plural.
     Two columns share an int64, which halves the additions. No count is ever negative, so none borrows.
     """
-    capitals, before, after = np.ogrid[:2, : BREAKS + 32, : BREAKS + 32]
+    form, before, after = np.ogrid[:4, : BREAKS + 32, : BREAKS + 32]
     left, right = before * (before < BREAKS), after * (after < BREAKS)
     left_break, right_break = np.maximum(before - BREAKS, 0), np.maximum(after - BREAKS, 0)
     in_prose = (left_break & (ENDS_SENTENCE | STARTS_DOCUMENT) == 0) & ((left | right) & LOWER_CASE != 0)
@@ -50,14 +50,14 @@ def increments() -> Longs:
         BEFORE_BREAK: right_break,
         AFTER_STOP: left & STOP,
         BEFORE_STOP: right & STOP,
-        ENCLOSED: (left_break | left & STOP) * (right_break | right & STOP),
+        AS_PLURAL: form >> 1,
         QUOTED: (left_break & OPENS_QUOTE) * (right_break & CLOSES_QUOTE),
         AFTER_ARTICLE: left & ARTICLE,
         AFTER_PREPOSITION: left & PREPOSITION,
         IN_PROSE: in_prose,
-        AS_NAME: in_prose * capitals,
+        AS_NAME: in_prose * (form & 1),
     }
-    table = np.zeros((2, BREAKS + 32, BREAKS + 32, COLUMNS), np.int32)
+    table = np.zeros((4, BREAKS + 32, BREAKS + 32, COLUMNS), np.int32)
     for column, holds in conditions.items():
         table[..., column] = holds != 0
     return table.view(np.int64)

@@ -22,6 +22,7 @@ LOWER_CASE = 4
 ARTICLE = 8
 PREPOSITION = 16
 NUMBER = 32
+PLURAL = 64
 
 
 class Tokens(NamedTuple):

@@ -22,6 +22,13 @@ log = logging.getLogger(__name__)
 
 def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: dict[str, Any]) -> Snapshot:
     miner = Miner(window="all", **settings)
+    count_files(miner, paths, encoding)
+    snapshot = miner.moment().snapshot("", 1, top)
+    # Named after its contents, so that equal input gives equal output and no name has two contents.
+    return msgspec.structs.replace(snapshot, stream=digest(snapshot.to_json()))
+
+
+def count_files(miner: Miner, paths: Sequence[str], encoding: str | None) -> None:
     books = Bookkeeper(Tally())
     with progress_bar() as progress:
         for done, path in enumerate(paths):
@@ -31,9 +38,6 @@ def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: d
         raise InputError(f"every record was set aside ({books.summary()}); see the warnings above")
     if books.tally.rejects:
         log.warning("set aside: %s", books.summary())
-    snapshot = miner.moment().snapshot("", 1, top)
-    # Named after its contents, so that equal input gives equal output and no name has two contents.
-    return msgspec.structs.replace(snapshot, stream=digest(snapshot.to_json()))
 
 
 def _count_file(path: str, encoding: str | None, miner: Miner, books: Bookkeeper) -> Iterator[float]:

@@ -48,7 +48,7 @@ class Candidates:
     def tally(self, column: int) -> Ints:
         return self._tallies[:, column]
 
-    def where(self, kept: Bools) -> "Candidates":
+    def where(self, kept: Bools | Longs | slice) -> "Candidates":
         return Candidates(self.grams, self.rows[kept], self.pmi[kept])
 
 
@@ -62,7 +62,8 @@ def frequent_grams(grams: Grams, allowed: Bools, settings: Settings) -> Candidat
 
 def between_content_words(grams: Grams) -> Bools:
     is_stop = np.append(grams.words.is_stop, True)  # so that row 0 has a word even when there are none
-    return ~(is_stop[grams.first] | is_stop[grams.last])
+    between: Bools = ~(is_stop[grams.first] | is_stop[grams.last])
+    return between
 
 
 def paper_candidates(grams: Grams, settings: Settings) -> Candidates:
@@ -78,7 +79,8 @@ def is_name(found: Candidates) -> Bools:
     part = words.parts[found.last]
     capitalised = found.tally(AS_NAME) >= np.maximum(_NAME_SHARE * found.tally(IN_PROSE), 2)
     listed = words.keys.ends_han[found.last] & np.isin(part, (Part.NAME, Part.PLACE, Part.ORGANISATION))
-    return (capitalised | (listed & (found.length == 1))) & (part != Part.TIME)
+    name: Bools = capitalised | (listed & (found.length == 1))
+    return name
 
 
 def is_long_enough(found: Candidates, min_words: int | None) -> Bools:
@@ -86,7 +88,9 @@ def is_long_enough(found: Candidates, min_words: int | None) -> Bools:
         return found.length >= min_words
     keys = found.grams.words.keys
     long_word = keys.ends_han[found.last] & (keys.characters[found.last] >= _LONG_CHINESE_WORD)
-    return (found.length > 1) | long_word | (is_name(found) & (keys.characters[found.last] > 1))
+    is_proper = ~np.isin(found.grams.words.parts[found.last], (Part.TIME, Part.ADJECTIVE, Part.NUMBER))
+    enough: Bools = (found.length > 1) | long_word | (is_name(found) & is_proper & (keys.characters[found.last] > 1))
+    return enough
 
 
 def frequency(found: Candidates) -> Floats:
@@ -104,13 +108,7 @@ def idf(found: Candidates) -> Floats:
 
 def completeness(found: Candidates) -> Floats:
     """n · f / Σ f(Q) over the n frequent N-grams Q that are one word longer (Equation 5), or f if n is 0."""
-    grams = found.grams
-    # "ha ha ha" extends "ha ha" on both sides, and counts once.
-    distinct = grams.suffix != grams.prefix
-    parts = np.concatenate([grams.prefix, grams.suffix[distinct]])
-    counts = np.concatenate([grams.count, grams.count[distinct]])
-    extensions = np.bincount(parts, minlength=len(grams.count))[found.rows]
-    total = np.bincount(parts, counts, minlength=len(grams.count))[found.rows]
+    extensions, total = (column[found.rows] for column in found.grams.extensions)
     return np.where(extensions > 0, extensions * frequency(found) / np.maximum(total, 1), found.count)
 
 

@@ -1,8 +1,11 @@
 """The frequent N-grams of a cut, with the links between them and what is known of their words."""
 
+import re
+from functools import cache, cached_property
+
 import numpy as np
 
-from phrasetide.state.arrays import Hashes, Ints
+from phrasetide.state.arrays import Bools, Floats, Hashes, Ints, Longs
 from phrasetide.state.nodes import COUNT, LAST_WORD, PARENT
 from phrasetide.state.table import empty_table, insert_all, look_up_all
 from phrasetide.state.tokens import NUMBER, STOP
@@ -10,6 +13,9 @@ from phrasetide.state.vocabulary import TRAITS, WORD
 from phrasetide.state.window import Cut
 from phrasetide.text.keys import locate, word_keys
 from phrasetide.text.lexicon import Part, lexicon
+
+# "5", "$1.2bn", "3rd", "1990s" and "30-year", but not "5G" or "3D".
+_QUANTITY = re.compile(r"[$£€¥]?\d[\d.,:/-]*(?:%|\+|st|nd|rd|th|s|k|m|b|bn|x|am|pm|-[a-z-]+)?|[$£€¥]\d.*")
 
 
 class Words:
@@ -23,8 +29,20 @@ class Words:
         self.is_stop = traits[ids] & STOP != 0
         known, places = locate(self.keys.keys, lexicon().keys)
         self.listed = known & lexicon().listed[places]
-        self.parts = np.where(traits[ids] & NUMBER, Part.NUMBER, known * lexicon().parts[places])
+        self.parts = known * lexicon().parts[places]
+        for word in np.flatnonzero((traits[ids] & NUMBER != 0) | (self.parts == Part.UNKNOWN)).tolist():
+            if _QUANTITY.fullmatch(self.texts[word]):
+                self.parts[word] = Part.NUMBER
         self.usualness = known * lexicon().usualness[places]
+
+    def among(self, listing: str) -> Bools:
+        """Which are in a list of folded words with spaces between."""
+        return locate(self.keys.keys, _sorted_keys(listing))[0]
+
+
+@cache
+def _sorted_keys(listing: str) -> Hashes:
+    return np.sort(word_keys(listing.split()).keys)
 
 
 class Grams:
@@ -69,6 +87,16 @@ class Grams:
             suffixes = np.empty(len(level), np.int32)
             look_up_all(edges, self.suffix[prefixes], lasts, suffixes)
             self.suffix[level] = suffixes
+
+    @cached_property
+    def extensions(self) -> tuple[Longs, Floats]:
+        """How many frequent N-grams are one word longer on either side, and their total count."""
+        # "ha ha ha" extends "ha ha" on both sides, and counts once.
+        suffix = np.where(self.suffix == self.prefix, 0, self.suffix)
+        size = len(self.count)
+        number = np.bincount(self.prefix, minlength=size) + np.bincount(suffix, minlength=size)
+        total = np.bincount(self.prefix, self.count, size) + np.bincount(suffix, self.count, size)
+        return number, total.astype(np.float64)
 
     def sum_over_words(self, values: np.ndarray) -> np.ndarray:
         """For each N-gram, the sum of a value that each word has."""

@@ -1,50 +1,61 @@
 """The knowledge base: phrases that are known to be good, from which the weights are learnt."""
 
 import gzip
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from importlib import resources
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.state.arrays import Hashes
+from phrasetide.settings import MOST_WORDS
+from phrasetide.state.arrays import Hashes, Ints
 from phrasetide.state.vocabulary import WORD, Vocabulary
 from phrasetide.text.cache import cached_table
+from phrasetide.text.chinese import Segmenter
 from phrasetide.text.fold import fold
-from phrasetide.text.keys import word_keys
+from phrasetide.text.keys import WordKeys, word_keys
 from phrasetide.text.tokenizer import tokenize
 from phrasetide.text.wordlists import jieba_dictionary
 
-_ENTRIES_AT_ONCE = 100_000
-_MOST_WORDS = 16
+_ENTRIES_AT_ONCE = 20_000
+_LONGEST_PIECE = 3
 
 
 class KnowledgeBase(NamedTuple):
+    """Sorted keys: of the entries, and of the pieces that longer entries start or end with."""
+
     keys: Hashes
-    """Sorted."""
+    starts: Hashes
+    start_counts: Ints
+    ends: Hashes
+    end_counts: Ints
 
 
-def from_phrases(phrases: Sequence[str]) -> KnowledgeBase:
-    """Entries are read and folded like any text. One with a break inside could never match, and is left out."""
-    vocabulary = Vocabulary(fold)
+
+
+def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
+    """Entries are read and folded like any text. One with a break inside could never match."""
+    vocabulary, segmenter = Vocabulary(fold), Segmenter()
     pieces = [np.full(1, -1, np.int32)]
-    for start in range(0, len(phrases), _ENTRIES_AT_ONCE):
-        tokens = tokenize(phrases[start : start + _ENTRIES_AT_ONCE], None)
-        ids = vocabulary.intern(tokens)
+    remaining = iter(phrases)
+    while some := list(islice(remaining, _ENTRIES_AT_ONCE)):
+        tokens = tokenize(some, segmenter)
+        ids, sizes = vocabulary.intern(tokens), np.diff(tokens.bounds)
         breaks = np.add.reduceat(ids < 0, tokens.bounds[:-1], dtype=np.int32)
-        pieces.append(ids[np.repeat(breaks == 2, np.diff(tokens.bounds))])
+        pieces.append(ids[np.repeat((breaks == 2) & (sizes <= MOST_WORDS + 2), sizes)])
     ids = np.concatenate(pieces)
     words = np.where(ids < 0, -1, vocabulary.rows[ids.clip(0), WORD]).astype(np.int32)
     table = word_keys(vocabulary.words)
+    firsts = np.flatnonzero((words[:-1] < 0) & (words[1:] >= 0)) + 1
+    stops = np.flatnonzero((words[:-1] >= 0) & (words[1:] < 0)) + 1
 
-    at = np.flatnonzero((words[:-1] < 0) & (words[1:] >= 0)) + 1
-    growing, whole = table.keys[words[at]], []
-    for _ in range(_MOST_WORDS):
-        goes_on = words[at + 1] >= 0
-        whole.append(growing[~goes_on])
-        at = at[goes_on] + 1
-        growing = table.extend(growing[goes_on], words[at - 1], words[at])
-    return KnowledgeBase(np.unique(np.concatenate(whole)))
+    keys, distinct = np.unique(_keys(table, words, firsts, stops), return_index=True)
+    firsts, stops = firsts[distinct], stops[distinct]
+    longer = [(size, stops - firsts > size) for size in range(1, _LONGEST_PIECE + 1)]
+    starts = (_keys(table, words, firsts[rows], firsts[rows] + size) for size, rows in longer)
+    ends = (_keys(table, words, stops[rows] - size, stops[rows]) for size, rows in longer)
+    return KnowledgeBase(keys, *_counted(starts), *_counted(ends))
 
 
 @cached_table(KnowledgeBase)
@@ -53,3 +64,18 @@ def built_in_knowledge() -> KnowledgeBase:
     packed = resources.files("phrasetide.data").joinpath("wordnet-phrases.txt.gz").read_bytes()
     chinese = [word for word, _, tag in jieba_dictionary() if len(word) >= 3 and tag[0] in "njl"]
     return from_phrases(gzip.decompress(packed).decode().splitlines() + chinese)
+
+
+def _keys(table: WordKeys, words: Ints, firsts: np.ndarray, stops: np.ndarray) -> Hashes:
+    keys: Hashes = table.keys[words[firsts]]
+    rows = np.arange(len(keys))
+    for offset in range(1, MOST_WORDS):
+        rows = rows[firsts[rows] + offset < stops[rows]]
+        at = firsts[rows] + offset
+        keys[rows] = table.extend(keys[rows], words[at - 1], words[at])
+    return keys
+
+
+def _counted(pieces: Iterator[Hashes]) -> tuple[Hashes, Ints]:
+    keys, counts = np.unique(np.concatenate(list(pieces)), return_counts=True)
+    return keys, counts.astype(np.int32)

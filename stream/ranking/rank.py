@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.ranking.candidates import PAPER_FEATURES, Candidates, is_long_enough, paper_candidates
+from phrasetide.ranking.candidates import is_long_enough
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge import KnowledgeBase
+from phrasetide.ranking.scorers import Scored, paper_scores, quality_scores
 from phrasetide.ranking.spelling import join, spell
-from phrasetide.ranking.weights import contributions, correlations, penalties
+from phrasetide.ranking.tidy import signature
 from phrasetide.settings import Settings
 from phrasetide.snapshot import Phrase, Weight
-from phrasetide.state.arrays import Floats, Longs
+from phrasetide.state.arrays import Longs
 from phrasetide.state.nodes import DOCUMENTS
 from phrasetide.state.window import Cut
-from phrasetide.text.keys import locate
 
 _DECIMALS = 9
 
@@ -24,45 +24,46 @@ class Ranking(NamedTuple):
     phrases: list[Phrase]
 
 
-def rank(cut: Cut, knowledge: KnowledgeBase, settings: Settings, top: int) -> Ranking:
-    grams = Grams(cut)
-    found = paper_candidates(grams, settings)
-    raw = np.array([feature(found) for feature in PAPER_FEATURES])
-    features = raw if settings.scorer == "paper" else _comparable(raw)
-    labels, _ = locate(grams.key[found.rows], knowledge.keys)
-    contribution, penalty = contributions(features, labels), penalties(correlations(features))
-    weight = contribution * penalty
-    scores = (weight[:, None] * features).sum(axis=0)
+def score(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> Scored:
+    return (paper_scores if settings.scorer == "paper" else quality_scores)(grams, knowledge, settings)
 
-    best = _best(found, scores, np.flatnonzero(is_long_enough(found, settings.min_words)), top)
-    names = [feature.__name__ for feature in PAPER_FEATURES]
-    rows = found.rows[best]
+
+def rank(cut: Cut, knowledge: KnowledgeBase, settings: Settings, top: int) -> Ranking:
+    return listing(score(Grams(cut), knowledge, settings), settings, top)
+
+
+def listing(scored: Scored, settings: Settings, top: int) -> Ranking:
+    eligible = np.flatnonzero(scored.presentable & is_long_enough(scored.found, settings.min_words))
+    best = _best(scored, eligible, top, distinct=settings.scorer != "paper")
+    shown = scored.found.where(best)
+    features = np.array([feature(shown) for feature in scored.features.values()], np.float64)
     columns = zip(
-        spell(grams, rows.tolist()),
-        scores[best].round(_DECIMALS).tolist(),
-        grams.count[rows].tolist(),
-        grams.nodes[rows, DOCUMENTS].tolist(),
-        [dict(zip(names, values, strict=True)) for values in raw[:, best].T.round(_DECIMALS).tolist()],
+        spell(shown.grams, shown.rows.tolist()),
+        scored.scores[best].round(_DECIMALS).tolist(),
+        shown.count.tolist(),
+        shown.tally(DOCUMENTS).tolist(),
+        [dict(zip(scored.features, values, strict=True)) for values in features.T.round(_DECIMALS).tolist()],
         strict=True,
     )
-    table = np.column_stack([contribution, penalty, weight]).round(_DECIMALS).tolist()
+    table = np.column_stack([scored.contribution, scored.penalty, scored.contribution * scored.penalty])
     return Ranking(
-        {name: Weight(*row) for name, row in zip(names, table, strict=True)},
+        {name: Weight(*row) for name, row in zip(scored.features, table.round(_DECIMALS).tolist(), strict=True)},
         [Phrase(place, *row) for place, row in enumerate(columns, 1)],
     )
 
 
-def _comparable(raw: Floats) -> Floats:
-    if not raw.size:
-        return raw
-    logs = np.log1p(raw - raw.min(axis=1, keepdims=True))
-    return logs / np.maximum(logs.max(axis=1, keepdims=True), 1e-12)
-
-
-def _best(found: Candidates, scores: Floats, eligible: Longs, top: int) -> list[int]:
+def _best(scored: Scored, eligible: Longs, top: int, *, distinct: bool) -> Longs:
     """The `top` highest, with ties in the order of the folded phrase."""
-    if len(eligible) > top:
-        eligible = eligible[scores[eligible] >= np.partition(scores[eligible], -top)[-top]]
-    return sorted(eligible.tolist(), key=lambda at: (-scores[at], join(found.grams.folded(found.rows[at]))))[
-        :top
-    ]
+    scores, found, size = scored.scores, scored.found, top + 20
+    while True:
+        pool = eligible
+        if len(eligible) > size:
+            pool = eligible[scores[eligible] >= np.partition(scores[eligible], -size)[-size]]
+        words = map(found.grams.folded, found.rows[pool].tolist())
+        entries = zip((-scores[pool]).tolist(), words, pool.tolist(), strict=True)
+        firsts: dict[object, int] = {}
+        for _, folded, index in sorted(entries, key=lambda entry: (entry[0], join(entry[1]))):
+            firsts.setdefault(signature(folded) if distinct else index, index)
+        if len(firsts) >= top or len(pool) == len(eligible):
+            return np.array(list(firsts.values())[:top], np.int64)
+        size *= 2

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from functools import cache
 from itertools import repeat
+from operator import ne
 from typing import NamedTuple
 
 import numpy as np
 
 from phrasetide.state.arrays import Ints, code_points
-from phrasetide.state.tokens import ARTICLE, CAPITALISED, LOWER_CASE, NUMBER, PREPOSITION, STOP
+from phrasetide.state.tokens import ARTICLE, CAPITALISED, LOWER_CASE, NUMBER, PLURAL, PREPOSITION, STOP
 from phrasetide.text.cache import cached_table
 from phrasetide.text.characters import DIGIT, LOWER, UPPER, characters, to_plain
 from phrasetide.text.wordlists import english_frequencies, english_tags
@@ -45,7 +46,7 @@ _PLURALS = (
 # stopwordsiso's English list holds "world", "computer" and "state". These tags pick its function words.
 _FUNCTION_TAGS = frozenset(("CC DT EX IN MD PRP PRP$ RB RBS TO UH WDT WP WP$ WRB").split())
 _MORE_STOP_WORDS = (
-    "'s am are be been being did do does doing done had has have having is was were said say says saying "
+    "'s & am are be been being did do does doing done had has have having is was were said say says saying "
     "few less least many more much other others own same several such etc vs i.e e.g anybody anyone anything "
     "everybody everyone everything nobody none nothing somebody someone something dont doesnt didnt isnt im ive "
     "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 一下 表示"
@@ -107,13 +108,15 @@ def fold(spellings: list[str]) -> tuple[list[str], Ints]:
     initials = chars[np.flatnonzero(chars[:-1] == 0) + 1]
     joined = _acronyms().sub(lambda match: "\0" + _ACRONYMS[match[1]], joined)
     known = forms.folded.get
+    lowered = joined.casefold().replace(".\0", "\0")[1:-1].split("\0")
     words = [
         known(word, word) if word[-1] != "s" else known(word) or _unknown_singular(word)
-        for word in joined.casefold().replace(".\0", "\0")[1:-1].split("\0")
+        for word in lowered
     ]
     kinds = characters().kinds[initials]
     traits = np.fromiter(map(forms.traits.get, words, repeat(0)), np.int32, len(words))
     traits |= (kinds == UPPER) * CAPITALISED | (kinds == LOWER) * LOWER_CASE | (kinds == DIGIT) * NUMBER
+    traits |= np.fromiter(map(ne, words, lowered), np.bool_, len(words)) * PLURAL
     return words, traits
 
 

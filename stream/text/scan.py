@@ -208,10 +208,12 @@ def _is_initial(chars: Chars, kinds: Bytes, start: int, at: int) -> bool:
 
 @helper
 def _starts_word(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> bool:
-    """Whether a symbol is the first character of a word, as in ".NET", "$5" and "'s"."""
+    """Whether a symbol is the first character of a word, as in ".NET", "$5", "'s" and a spaced "&"."""
     symbol, before, after = plain[chars[at]], kinds[chars[at - 1]], kinds[chars[at + 1]]
     if symbol == _APOSTROPHE:
         return bool((before >= MARK or chars[at - 1] == _DOT) and _is_possessive(chars, kinds, plain, at))
+    if symbol == _AMPERSAND:
+        return bool(before == SPACE and SPACE <= after <= NEWLINE)
     if symbol == _DOT:
         is_net = _short_word(chars, at + 1, at + 4) | 0x202020 == _NET and kinds[chars[at + 4]] < MARK
         return bool(is_net and before < MARK and chars[at - 1] != _DOT)

@@ -1,0 +1,11 @@
+"""Count a file once, to rank it in many ways."""
+
+from phrasetide.cli.mine import count_files
+from phrasetide.miner import Miner
+from phrasetide.ranking.grams import Grams
+
+
+def counted(path, **settings):
+    miner = Miner(window="all", **settings)
+    count_files(miner, [str(path)], None)
+    return Grams(miner.moment().cut), miner.settings

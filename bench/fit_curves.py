@@ -1,0 +1,122 @@
+"""Fit the curves of the `quality` scorer, and write them to stream/data/curves.json.
+
+    uv run --with scipy bench/fit_curves.py --titles EN_TITLES ZH_TITLES --corpora FILE...
+
+A candidate is good if its commonest spelling is one of the titles. Each corpus is used twice, with the titles
+as its knowledge base and with the built-in one, so that the curves suit a rich base and a poor one.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+from corpora import counted
+from scipy import optimize, sparse
+
+from phrasetide.ranking.curves import GROUPS, groups_of
+from phrasetide.ranking.features import IMPORTANCE, Known, quality_features
+from phrasetide.ranking.knowledge import built_in_knowledge, from_phrases
+from phrasetide.ranking.spelling import spell
+from phrasetide.ranking.tidy import quality_candidates
+from phrasetide.sources.lines import read_list
+from phrasetide.text.lexicon import Part
+
+KNOTS = 7
+LOGARITHMIC = ("frequency", "completeness")
+CODES = {"parts_of_speech": len(Part) ** 2, "length": 7}
+# Set by judgement. A rare phrase gains much from each further document, and a common one little.
+IMPORTANCE_CURVES = {
+    "reach": (0.0, 9.0, [-2.6, -1.7, -0.8, 0.0, 0.45, 0.75, 1.0, 1.25, 1.5, 1.75]),
+    "byline": (0.0, 0.2, [0.0, -3.0, -6.0]),
+}
+# Most single words are titles, but make a dull list.
+HANDICAPS = (0.0, 0.0, 2.0, 2.5)
+
+
+def plain(phrase):
+    return phrase.lower().replace(" ", "").replace("-", "")
+
+
+def examples(paths, titles):
+    """Features, labels, groups, and the number of the (corpus, knowledge base) that each came from."""
+    good, bases = set(map(plain, titles)), (from_phrases(titles), built_in_knowledge())
+    blocks = []
+    for path in paths:
+        grams, settings = counted(path, min_count=5)
+        found = quality_candidates(grams, settings)
+        labels = np.array([plain(phrase) in good for phrase in spell(grams, found.rows.tolist())])
+        for knowledge in bases:
+            features = quality_features(Known(found, knowledge))
+            values = {name: feature(found) for name, feature in features.items() if feature not in IMPORTANCE}
+            blocks.append((values, labels, groups_of(found), np.full(len(labels), len(blocks))))
+    values = {name: np.concatenate([block[0][name] for block in blocks]) for name in blocks[0][0]}
+    values |= {name: np.log(values[name]) for name in LOGARITHMIC}
+    return values, *(np.concatenate([block[column] for block in blocks]) for column in (1, 2, 3))
+
+
+def basis(values, low, high, knots):
+    place = np.clip((values - low) / (high - low) * (knots - 1), 0, knots - 1 - 1e-9)
+    knot, rows = place.astype(int), np.arange(len(values))
+    entries = (np.r_[1 - place + knot, place - knot], (np.r_[rows, rows], np.r_[knot, knot + 1]))
+    return sparse.csr_array(entries, (len(values), knots))
+
+
+def roughness(name, knots):
+    if name == "parts_of_speech":  # a pair is drawn towards the others with its first part, and with its last
+        centred = np.eye(len(Part)) - 1 / len(Part)
+        return 20 * np.kron(centred, centred) + np.eye(knots)
+    bends = np.diff(np.eye(knots), 2, axis=0)
+    return 100 * bends.T @ bends + 3 * np.eye(knots)
+
+
+def fit(values, labels, origins, ranges):
+    """The heights of each curve, centred, and the log-odds of the average candidate."""
+    bases = [basis(values[name], *ranges[name]) for name in ranges]
+    # Corpora differ in how many of their phrases have a title, which is no merit of the phrases.
+    _, origins = np.unique(origins, return_inverse=True)
+    design = sparse.hstack([*bases, basis(origins, 0, origins.max(), origins.max() + 1)]).tocsr()
+    blocks = [roughness(name, knots) for name, (_, _, knots) in ranges.items()]
+    penalty = sparse.block_diag([*blocks, 0.01 * np.eye(origins.max() + 1)]).tocsr()
+
+    def cost(weights):
+        odds = design @ weights
+        loss = np.logaddexp(0, odds).sum() - odds @ labels + weights @ (penalty @ weights) / 2
+        return loss, design.T @ (1 / (1 + np.exp(-odds)) - labels) + penalty @ weights
+
+    weights = optimize.minimize(cost, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 400}).x
+    heights = np.split(weights, np.cumsum([each.shape[1] for each in bases]))
+    centred = [curve - (each @ curve).mean() for curve, each in zip(heights, bases, strict=False)]
+    return dict(zip(ranges, centred, strict=True)), (design @ weights).mean()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--titles", nargs="+", required=True)
+    parser.add_argument("--corpora", nargs="+", required=True)
+    options = parser.parse_args()
+    titles = [line for path in options.titles for line in read_list(path)]
+    values, labels, groups, origins = examples(options.corpora, titles)
+    ranges = {
+        name: (0, CODES[name] - 1, CODES[name]) if name in CODES else (*np.quantile(column, [0.001, 0.999]).round(2), KNOTS)
+        for name, column in values.items()
+    }
+    fits = [
+        fit({name: column[rows] for name, column in values.items()}, labels[rows], origins[rows], ranges)
+        for rows in (groups == group for group in range(len(GROUPS)))
+    ]
+    curves = {
+        name: (low, high, [heights[name].round(2).tolist() for heights, _ in fits]) for name, (low, high, _) in ranges.items()
+    }
+    curves |= {name: (low, high, [heights] * len(GROUPS)) for name, (low, high, heights) in IMPORTANCE_CURVES.items()}
+    lines = [
+        f'  "{name}": ' + json.dumps({"low": float(low), "high": float(high), "logarithmic": name in LOGARITHMIC, "heights": heights})
+        for name, (low, high, heights) in curves.items()
+    ]
+    baselines = [round(float(odds) - handicap, 2) for (_, odds), handicap in zip(fits, HANDICAPS, strict=True)]
+    text = f'{{"baselines": {baselines}, "curves": {{\n' + ",\n".join(lines) + "\n}}\n"
+    (Path(__file__).parent.parent / "stream/data/curves.json").write_text(text)
+
+
+if __name__ == "__main__":
+    main()

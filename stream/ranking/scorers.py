@@ -1,0 +1,70 @@
+"""The two scorers. Both give Σ contribution × penalty × feature; they differ in features and in scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.ranking.candidates import PAPER_FEATURES, Candidates, Feature, paper_candidates
+from phrasetide.ranking.curves import Model, add_scaled, groups_of, shipped_model
+from phrasetide.ranking.features import IMPORTANCE, Known, quality_features
+from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.knowledge import KnowledgeBase
+from phrasetide.ranking.tidy import is_whole, quality_candidates
+from phrasetide.ranking.weights import contributions, correlations, fitted_contributions, penalties
+from phrasetide.settings import Settings
+from phrasetide.state.arrays import Bools, Floats
+from phrasetide.text.keys import locate
+
+_MOST_FITTED = 40_000
+_AT_ONCE = 1 << 15
+
+
+class Scored(NamedTuple):
+    found: Candidates
+    features: dict[str, Feature]
+    contribution: Floats
+    penalty: Floats
+    scores: Floats
+    presentable: Bools
+
+
+def paper_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> Scored:
+    found = paper_candidates(grams, settings)
+    values = np.array([feature(found) for feature in PAPER_FEATURES])
+    labels, _ = locate(grams.key[found.rows], knowledge.keys)
+    contribution, penalty = contributions(values, labels), penalties(correlations(values))
+    scores = ((contribution * penalty)[:, None] * values).sum(axis=0)
+    features = {feature.__name__: feature for feature in PAPER_FEATURES}
+    return Scored(found, features, contribution, penalty, scores, np.ones(len(scores), np.bool_))
+
+
+def quality_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings, model: Model | None = None) -> Scored:
+    model = model or shipped_model()
+    found = quality_candidates(grams, settings)
+    known = Known(found, knowledge)
+    features = {name: each for name, each in quality_features(known).items() if name in model.curves}
+
+    # Candidates are in the order of their keys, so the first are a fair sample, and much the same next time.
+    sample = found.where(np.flatnonzero(found.length > 1)[:_MOST_FITTED])
+    values = scaled(sample, features, model)
+    penalty = penalties(correlations(values))
+    learnt = np.array([feature not in IMPORTANCE for feature in features.values()])
+    contribution = np.divide(1, penalty, out=np.zeros(len(penalty)), where=penalty > 0)
+    contribution[learnt] = fitted_contributions(values[learnt], known.labels(sample), groups_of(sample), penalty[learnt])
+
+    scores = np.empty(len(found.rows))
+    for start in range(0, len(scores), _AT_ONCE):  # a piece at a time, which stays in the processor's cache
+        piece, totals = found.where(slice(start, start + _AT_ONCE)), scores[start : start + _AT_ONCE]
+        groups = groups_of(piece)
+        totals[:] = np.array(model.baselines)[groups]
+        for (name, feature), weight in zip(features.items(), contribution * penalty, strict=True):
+            add_scaled(totals, feature(piece), groups, model.curves[name], weight)
+    return Scored(found, features, contribution, penalty, scores, is_whole(found, scores))
+
+
+def scaled(found: Candidates, features: dict[str, Feature], model: Model) -> Floats:
+    """A row for each feature, in log-odds."""
+    values, groups = np.zeros((len(features), len(found.rows))), groups_of(found)
+    for row, (name, feature) in zip(values, features.items(), strict=True):
+        add_scaled(row, feature(found), groups, model.curves[name])
+    return values
