@@ -2,8 +2,8 @@
 
     uv run --with scipy bench/fit_curves.py --titles EN_TITLES ZH_TITLES --corpora FILE...
 
-A candidate is good if its commonest spelling is one of the titles. Each corpus is used twice, with the titles
-as its knowledge base and with the built-in one, so that the curves suit a rich base and a poor one.
+A candidate is good if its commonest spelling is one of the titles. There are two models: one for a user's
+knowledge base, fitted with the titles in that role, and one that asks nothing of the knowledge base.
 """
 
 import argparse
@@ -16,22 +16,20 @@ from scipy import optimize, sparse
 
 from phrasetide.ranking.curves import GROUPS, groups_of
 from phrasetide.ranking.features import IMPORTANCE, Known, quality_features
-from phrasetide.ranking.knowledge import built_in_knowledge, from_phrases
+from phrasetide.ranking.knowledge import from_phrases
+from phrasetide.ranking.shapes import quality_candidates
 from phrasetide.ranking.spelling import spell
-from phrasetide.ranking.tidy import quality_candidates
 from phrasetide.sources.lines import read_list
 from phrasetide.text.lexicon import Part
 
 KNOTS = 7
 LOGARITHMIC = ("frequency", "completeness")
 CODES = {"parts_of_speech": len(Part) ** 2, "length": 7}
-# Set by judgement. A rare phrase gains much from each further document, and a common one little.
-IMPORTANCE_CURVES = {
-    "reach": (0.0, 9.0, [-2.6, -1.7, -0.8, 0.0, 0.45, 0.75, 1.0, 1.25, 1.5, 1.75]),
-    "byline": (0.0, 0.2, [0.0, -3.0, -6.0]),
-}
+# Set by judgement. The score gains this much from each factor of e in a phrase's documents.
+REACH = {"plain": 0.8, "informed": 0.4}
+BYLINE = (0.0, 0.2, [0.0, -3.0, -6.0])
 # Most single words are titles, but make a dull list.
-HANDICAPS = (0.0, 0.0, 2.0, 2.5)
+HANDICAPS = {"plain": (0.0, 0.0, 2.0, 1.8), "informed": (0.0, 0.0, 2.0, 2.2)}
 
 
 def plain(phrase):
@@ -39,17 +37,16 @@ def plain(phrase):
 
 
 def examples(paths, titles):
-    """Features, labels, groups, and the number of the (corpus, knowledge base) that each came from."""
-    good, bases = set(map(plain, titles)), (from_phrases(titles), built_in_knowledge())
+    """Features, labels, groups, and the number of the corpus that each came from."""
+    good, knowledge = set(map(plain, titles)), from_phrases(titles)
     blocks = []
-    for path in paths:
+    for number, path in enumerate(paths):
         grams, settings = counted(path, min_count=5)
         found = quality_candidates(grams, settings)
         labels = np.array([plain(phrase) in good for phrase in spell(grams, found.rows.tolist())])
-        for knowledge in bases:
-            features = quality_features(Known(found, knowledge))
-            values = {name: feature(found) for name, feature in features.items() if feature not in IMPORTANCE}
-            blocks.append((values, labels, groups_of(found), np.full(len(labels), len(blocks))))
+        features = quality_features(Known(found, knowledge))
+        values = {name: feature(found) for name, feature in features.items() if feature not in IMPORTANCE}
+        blocks.append((values, labels, groups_of(found), np.full(len(labels), number)))
     values = {name: np.concatenate([block[0][name] for block in blocks]) for name in blocks[0][0]}
     values |= {name: np.log(values[name]) for name in LOGARITHMIC}
     return values, *(np.concatenate([block[column] for block in blocks]) for column in (1, 2, 3))
@@ -84,10 +81,38 @@ def fit(values, labels, origins, ranges):
         loss = np.logaddexp(0, odds).sum() - odds @ labels + weights @ (penalty @ weights) / 2
         return loss, design.T @ (1 / (1 + np.exp(-odds)) - labels) + penalty @ weights
 
-    weights = optimize.minimize(cost, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 400}).x
+    weights = optimize.minimize(
+        cost, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 400}
+    ).x
     heights = np.split(weights, np.cumsum([each.shape[1] for each in bases]))
     centred = [curve - (each @ curve).mean() for curve, each in zip(heights, bases, strict=False)]
     return dict(zip(ranges, centred, strict=True)), (design @ weights).mean()
+
+
+def model(kind, values, labels, groups, origins):
+    ranges = {
+        name: (0, CODES[name] - 1, CODES[name])
+        if name in CODES
+        else (*np.quantile(column, [0.001, 0.999]).round(2), KNOTS)
+        for name, column in values.items()
+        if kind == "informed" or not name.startswith("known_")
+    }
+    fits = [
+        fit({name: column[rows] for name, column in values.items()}, labels[rows], origins[rows], ranges)
+        for rows in (groups == group for group in range(len(GROUPS)))
+    ]
+    curves = {
+        name: (*ranges[name][:2], [heights[name].round(2).tolist() for heights, _ in fits]) for name in ranges
+    }
+    curves["reach"] = (0, 20, [[0.0, 20 * REACH[kind]]] * len(GROUPS))
+    curves["byline"] = (*BYLINE[:2], [BYLINE[2]] * len(GROUPS))
+    lines = [
+        f'  "{name}": '
+        + json.dumps({"low": low, "high": high, "logarithmic": name in LOGARITHMIC, "heights": heights})
+        for name, (low, high, heights) in curves.items()
+    ]
+    baselines = [round(float(odds) - less, 2) for (_, odds), less in zip(fits, HANDICAPS[kind], strict=True)]
+    return f'"{kind}": {{"baselines": {baselines}, "curves": {{\n' + ",\n".join(lines) + "\n}}"
 
 
 def main():
@@ -95,26 +120,8 @@ def main():
     parser.add_argument("--titles", nargs="+", required=True)
     parser.add_argument("--corpora", nargs="+", required=True)
     options = parser.parse_args()
-    titles = [line for path in options.titles for line in read_list(path)]
-    values, labels, groups, origins = examples(options.corpora, titles)
-    ranges = {
-        name: (0, CODES[name] - 1, CODES[name]) if name in CODES else (*np.quantile(column, [0.001, 0.999]).round(2), KNOTS)
-        for name, column in values.items()
-    }
-    fits = [
-        fit({name: column[rows] for name, column in values.items()}, labels[rows], origins[rows], ranges)
-        for rows in (groups == group for group in range(len(GROUPS)))
-    ]
-    curves = {
-        name: (low, high, [heights[name].round(2).tolist() for heights, _ in fits]) for name, (low, high, _) in ranges.items()
-    }
-    curves |= {name: (low, high, [heights] * len(GROUPS)) for name, (low, high, heights) in IMPORTANCE_CURVES.items()}
-    lines = [
-        f'  "{name}": ' + json.dumps({"low": float(low), "high": float(high), "logarithmic": name in LOGARITHMIC, "heights": heights})
-        for name, (low, high, heights) in curves.items()
-    ]
-    baselines = [round(float(odds) - handicap, 2) for (_, odds), handicap in zip(fits, HANDICAPS, strict=True)]
-    text = f'{{"baselines": {baselines}, "curves": {{\n' + ",\n".join(lines) + "\n}}\n"
+    data = examples(options.corpora, [line for path in options.titles for line in read_list(path)])
+    text = "{" + ",\n".join(model(kind, *data) for kind in REACH) + "}\n"
     (Path(__file__).parent.parent / "stream/data/curves.json").write_text(text)
 
 

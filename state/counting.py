@@ -121,9 +121,7 @@ def count_chunk(
             form = left & 1 & (traits & CAPITALISED != 0) | (traits & PLURAL != 0) << 1
             right = _neighbour(spellings, following)
             for pair in range(AFTER_BREAK // 2, COLUMNS // 2):
-                node_pairs[_at(node), pair] += (
-                    sign * increments[_at(form), _at(left >> 1), _at(right), pair]
-                )
+                node_pairs[_at(node), pair] += sign * increments[_at(form), _at(left >> 1), _at(right), pair]
             _tally(trie, node, mark if sign > 0 else ~mark, sign)
 
             _note(waiting, size, position, node, mark, code, left)

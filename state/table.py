@@ -7,7 +7,7 @@ lookups stay as fast after months of expiry as on the first day.
 import numpy as np
 
 from phrasetide.state.arrays import Ints
-from phrasetide.state.compiled import helper, kernel, prefetch
+from phrasetide.state.compiled import helper, kernel
 
 VALUE = 2
 """The column after the two of the key. Zero marks an empty slot."""
@@ -68,14 +68,6 @@ def insert_all(slots: Ints, entries: Ints) -> None:
         if entries[row, VALUE] != 0:
             first, second = entries[row, 0], entries[row, 1]
             put(slots, find(slots, first, second), first, second, entries[row, VALUE])
-
-
-@kernel
-def look_up_all(slots: Ints, firsts: Ints, seconds: Ints, values: Ints) -> None:
-    for row in range(len(values)):
-        ahead = min(row + 16, len(values) - 1)
-        prefetch(slots, home(slots, firsts[ahead], seconds[ahead]))
-        values[row] = slots[find(slots, firsts[row], seconds[row]), VALUE]
 
 
 def empty_table(entries: int = 0) -> Ints:

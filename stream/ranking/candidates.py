@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.pmi import merged_pmi
 from phrasetide.settings import Settings
 from phrasetide.state.arrays import Bools, Floats, Ints, Longs
-from phrasetide.state.nodes import AS_NAME, DOCUMENTS, IN_PROSE
+from phrasetide.state.nodes import AS_NAME, DOCUMENTS, IN_PROSE, QUOTED
 from phrasetide.text.lexicon import Part
 
 _LONG_CHINESE_WORD = 4
@@ -19,7 +20,7 @@ _NAME_SHARE = 0.8
 
 @dataclass(frozen=True)
 class Candidates:
-    """Rows of `grams` in the order of their keys, so that sums over them come out the same to the last bit."""
+    """Some rows of `grams`."""
 
     grams: Grams
     rows: Longs
@@ -30,7 +31,7 @@ class Candidates:
         return self.grams.count[self.rows]
 
     @cached_property
-    def length(self) -> Ints:
+    def length(self) -> NDArray[np.int8]:
         return self.grams.length[self.rows]
 
     @cached_property
@@ -51,26 +52,39 @@ class Candidates:
     def where(self, kept: Bools | Longs | slice) -> "Candidates":
         return Candidates(self.grams, self.rows[kept], self.pmi[kept])
 
+    def in_order(self, most: int | None = None) -> "Candidates":
+        """By key, so that sums over them come out the same to the last bit whatever the table's history.
 
-def frequent_grams(grams: Grams, allowed: Bools, settings: Settings) -> Candidates:
-    rows = np.flatnonzero(allowed & (grams.length >= 1) & (grams.length <= settings.max_words))
-    # Chinese that was cut in two ways has one key.
-    rows = rows[np.argsort(grams.key[rows] + grams.key[grams.prefix[rows]] % np.uint64(1021))]
+        The first `most` are a fair sample, and much the same one at the next publish.
+        """
+        # Chinese that was cut in two ways has one key.
+        keys = self.grams.key[self.rows] + self.grams.words.keys.characters[self.last].astype(np.uint64)
+        chosen = np.argpartition(keys, most)[:most] if most and most < len(keys) else np.arange(len(keys))
+        return self.where(chosen[np.argsort(keys[chosen])])
+
+
+def from_rows(grams: Grams, rows: Longs, settings: Settings) -> Candidates:
     pmi = merged_pmi(grams, rows, settings.max_words)
     return Candidates(grams, rows, np.where(grams.length[rows] == 1, settings.min_pmi, pmi))
 
 
-def between_content_words(grams: Grams) -> Bools:
-    is_stop = np.append(grams.words.is_stop, True)  # so that row 0 has a word even when there are none
-    between: Bools = ~(is_stop[grams.first] | is_stop[grams.last])
-    return between
+def short_enough(grams: Grams, settings: Settings) -> Longs:
+    return np.flatnonzero(grams.length <= settings.max_words)[1:]
+
+
+def passes_cuts(found: Candidates, settings: Settings) -> Bools:
+    """The PMI cut, and for a single word the spell check."""
+    return (found.pmi >= settings.min_pmi) & ((found.length > 1) | found.grams.words.listed[found.last])
+
+
+def between_content_words(grams: Grams, rows: Longs) -> Longs:
+    is_stop = grams.words.is_stop
+    return rows[~(is_stop[grams.first[rows]] | is_stop[grams.last[rows]])]
 
 
 def paper_candidates(grams: Grams, settings: Settings) -> Candidates:
-    found = frequent_grams(grams, between_content_words(grams), settings)
-    return found.where(
-        (found.pmi >= settings.min_pmi) & ((found.length > 1) | grams.words.listed[found.last])
-    )
+    found = from_rows(grams, between_content_words(grams, short_enough(grams, settings)), settings)
+    return found.where(passes_cuts(found, settings)).in_order()
 
 
 def is_name(found: Candidates) -> Bools:
@@ -78,7 +92,9 @@ def is_name(found: Candidates) -> Bools:
     words = found.grams.words
     part = words.parts[found.last]
     capitalised = found.tally(AS_NAME) >= np.maximum(_NAME_SHARE * found.tally(IN_PROSE), 2)
-    listed = words.keys.ends_han[found.last] & np.isin(part, (Part.NAME, Part.PLACE, Part.ORGANISATION))
+    # The dictionary tags many common words of two characters as names.
+    listed = words.keys.ends_han[found.last] & (words.keys.characters[found.last] > 2)
+    listed &= np.isin(part, (Part.NAME, Part.PLACE, Part.ORGANISATION))
     name: Bools = capitalised | (listed & (found.length == 1))
     return name
 
@@ -86,10 +102,13 @@ def is_name(found: Candidates) -> Bools:
 def is_long_enough(found: Candidates, min_words: int | None) -> Bools:
     if min_words is not None:
         return found.length >= min_words
-    keys = found.grams.words.keys
-    long_word = keys.ends_han[found.last] & (keys.characters[found.last] >= _LONG_CHINESE_WORD)
-    is_proper = ~np.isin(found.grams.words.parts[found.last], (Part.TIME, Part.ADJECTIVE, Part.NUMBER))
-    enough: Bools = (found.length > 1) | long_word | (is_name(found) & is_proper & (keys.characters[found.last] > 1))
+    grams, words = found.grams, found.grams.words
+    chinese = words.keys.starts_han[found.first] & words.keys.ends_han[found.last]
+    characters = grams.sum_over_words(words.keys.characters)[found.rows]
+    is_proper = ~np.isin(words.parts[found.last], (Part.TIME, Part.ADJECTIVE, Part.NUMBER)) & (characters > 1)
+    # Two Chinese characters are one word, even where the segmenter does not know it.
+    several = (found.length > 1) & (~chinese | (characters > 2) | (2 * found.tally(QUOTED) > found.count))
+    enough: Bools = several | (chinese & (characters >= _LONG_CHINESE_WORD)) | (is_name(found) & is_proper)
     return enough
 
 
@@ -108,7 +127,7 @@ def idf(found: Candidates) -> Floats:
 
 def completeness(found: Candidates) -> Floats:
     """n · f / Σ f(Q) over the n frequent N-grams Q that are one word longer (Equation 5), or f if n is 0."""
-    extensions, total = (column[found.rows] for column in found.grams.extensions)
+    extensions, total = found.grams.extensions.take(found.rows, axis=0).T
     return np.where(extensions > 0, extensions * frequency(found) / np.maximum(total, 1), found.count)
 
 

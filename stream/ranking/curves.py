@@ -28,9 +28,10 @@ class Model(msgspec.Struct):
 
 
 @cache
-def shipped_model() -> Model:
+def shipped_model(informed: bool) -> Model:
+    """The informed model also asks how much a candidate resembles the entries of the knowledge base."""
     data = resources.files("phrasetide.data").joinpath("curves.json").read_bytes()
-    return msgspec.json.decode(data, type=Model)
+    return msgspec.json.decode(data, type=dict[str, Model])["informed" if informed else "plain"]
 
 
 def groups_of(found: Candidates) -> Bytes:
@@ -45,7 +46,9 @@ def add_scaled(totals: Floats, values: Floats, groups: Bytes, curve: Curve, weig
 
 
 @kernel
-def _interpolate(totals: Floats, values: Floats, groups: Bytes, low: float, high: float, heights: Floats) -> None:
+def _interpolate(
+    totals: Floats, values: Floats, groups: Bytes, low: float, high: float, heights: Floats
+) -> None:
     last = heights.shape[1] - 1
     step = last / (high - low)
     for index in range(len(values)):

@@ -85,8 +85,8 @@ def plural(found: Candidates) -> Floats:
 
 def parts_of_speech(found: Candidates) -> Floats:
     """A code for the parts of the first word and the last."""
-    parts = found.grams.words.parts.astype(np.float64)
-    codes: Floats = parts[found.first] * len(Part) + parts[found.last]
+    parts = found.grams.words.parts
+    codes: Floats = parts[found.first] * float(len(Part)) + parts[found.last]
     return codes
 
 
@@ -106,7 +106,8 @@ def reach(found: Candidates) -> Floats:
 
 def byline(found: Candidates) -> Floats:
     """The share of all documents in which it seems to stand as a clause of its own, as a byline does."""
-    alone = np.maximum(found.tally(nodes.AFTER_BREAK) + found.tally(nodes.BEFORE_BREAK) - found.count, 0)
+    breaks = found.tally(nodes.AFTER_BREAK) + found.tally(nodes.BEFORE_BREAK)
+    alone = np.maximum(breaks - found.count - found.tally(nodes.QUOTED), 0)
     return alone / found.count * found.tally(nodes.DOCUMENTS) / max(found.grams.cut.documents, 1000)
 
 
@@ -123,7 +124,10 @@ class Known:
         labels = self.labels(phrases)
         self._usual = np.count_nonzero(labels) / max(len(labels), 1)
         self._by_first, self._by_last = (
-            (np.bincount(words[labels], minlength=len(self._words)), np.bincount(words, minlength=len(self._words)))
+            (
+                np.bincount(words[labels], minlength=len(self._words)),
+                np.bincount(words, minlength=len(self._words)),
+            )
             for words in (phrases.first, phrases.last)
         )
 

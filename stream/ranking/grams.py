@@ -2,20 +2,24 @@
 
 import re
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phrasetide.state.arrays import Bools, Floats, Hashes, Ints, Longs
+from phrasetide.settings import MOST_WORDS
+from phrasetide.state.arrays import Bools, Hashes, Ints, Longs
+from phrasetide.state.compiled import kernel, prefetch
 from phrasetide.state.nodes import COUNT, LAST_WORD, PARENT
-from phrasetide.state.table import empty_table, insert_all, look_up_all
+from phrasetide.state.table import VALUE, empty_table, find, home, put
 from phrasetide.state.tokens import NUMBER, STOP
 from phrasetide.state.vocabulary import TRAITS, WORD
 from phrasetide.state.window import Cut
-from phrasetide.text.keys import locate, word_keys
+from phrasetide.text.keys import WordKeys, extended, locate, word_keys
 from phrasetide.text.lexicon import Part, lexicon
 
 # "5", "$1.2bn", "3rd", "1990s" and "30-year", but not "5G" or "3D".
-_QUANTITY = re.compile(r"[$£€¥]?\d[\d.,:/-]*(?:%|\+|st|nd|rd|th|s|k|m|b|bn|x|am|pm|-[a-z-]+)?|[$£€¥]\d.*")
+_QUANTITY = re.compile(r"\d[\d.,:/-]*(?:%|\+|st|nd|rd|th|s|k|m|b|bn|x|am|pm|-[a-z-]+)?|[$£€¥]\d.*")
 
 
 class Words:
@@ -30,19 +34,19 @@ class Words:
         known, places = locate(self.keys.keys, lexicon().keys)
         self.listed = known & lexicon().listed[places]
         self.parts = known * lexicon().parts[places]
-        for word in np.flatnonzero((traits[ids] & NUMBER != 0) | (self.parts == Part.UNKNOWN)).tolist():
+        for word in np.flatnonzero(traits[ids] & NUMBER).tolist():
             if _QUANTITY.fullmatch(self.texts[word]):
                 self.parts[word] = Part.NUMBER
         self.usualness = known * lexicon().usualness[places]
 
     def among(self, listing: str) -> Bools:
         """Which are in a list of folded words with spaces between."""
-        return locate(self.keys.keys, _sorted_keys(listing))[0]
+        return np.isin(self.keys.keys, _keys_of(listing))
 
 
 @cache
-def _sorted_keys(listing: str) -> Hashes:
-    return np.sort(word_keys(listing.split()).keys)
+def _keys_of(listing: str) -> Hashes:
+    return word_keys(listing.split()).keys
 
 
 class Grams:
@@ -54,55 +58,55 @@ class Grams:
     def __init__(self, cut: Cut) -> None:
         self.cut = cut
         self.nodes = cut.frequent.nodes
-        self.count: Ints = np.ascontiguousarray(self.nodes[:, COUNT])
-        self.prefix: Ints = np.ascontiguousarray(self.nodes[:, PARENT])
+        size = len(self.nodes)
+        self.count: Ints = np.empty(size, np.int32)
+        self.prefix: Ints = np.empty(size, np.int32)
         """The N-gram without its last word."""
-        self.suffix: Ints = np.zeros_like(self.prefix)
+        self.suffix: Ints = np.zeros(size, np.int32)
         """The N-gram without its first word."""
-        self.length: Ints = np.zeros_like(self.prefix)
-        self.key: Hashes = np.zeros(len(self.nodes), np.uint64)
+        self.first: Ints = np.zeros(size, np.int32)
+        self.last: Ints = np.empty(size, np.int32)
+        self.length = np.zeros(size, np.int8)
+        self.key: Hashes = np.zeros(size, np.uint64)
+        self.order: Ints = np.empty(size, np.int32)
+        """The rows from the shortest N-gram to the longest."""
 
-        level = np.flatnonzero(self.prefix == 0)[1:]
-        self.unigrams = level
-        self.words = Words(cut, self.nodes[level, LAST_WORD])
-        numbers = np.zeros(len(cut.words) + 1, np.int32)
-        numbers[self.nodes[level, LAST_WORD]] = np.arange(len(level))
-        self.last: Ints = numbers[self.nodes[:, LAST_WORD]]
-        self.first: Ints = self.last.copy()
-        self.length[level] = 1
-        self.key[level] = self.words.keys.keys
-        self.levels = [level]
+        starts = np.zeros(MOST_WORDS + 4, np.int64)
+        _sort_by_length(self.nodes, self.count, self.prefix, self.last, self.length, self.order, starts)
+        self.levels = [self.order[start:stop] for start, stop in pairwise(starts[1:]) if start < stop]
         """The rows of each length, from one word up."""
-
-        edges = empty_table(len(self.nodes) * 3 // 2)
-        insert_all(
-            edges, np.column_stack([self.prefix, self.last, np.arange(len(self.nodes), dtype=np.int32)])
-        )
-        while len(level := np.flatnonzero(self.length[self.prefix] == len(self.levels))):
-            self.levels.append(level)
-            prefixes, lasts = self.prefix[level], self.last[level]
-            self.length[level] = len(self.levels)
-            self.first[level] = self.first[prefixes]
-            self.key[level] = self.words.keys.extend(self.key[prefixes], self.last[prefixes], lasts)
-            suffixes = np.empty(len(level), np.int32)
-            look_up_all(edges, self.suffix[prefixes], lasts, suffixes)
-            self.suffix[level] = suffixes
+        self.unigrams = self.order[starts[1] : starts[2]]
+        self.words = Words(cut, self.last[self.unigrams])
+        numbers = np.zeros(len(cut.words) + 1, np.int32)
+        numbers[self.last[self.unigrams]] = np.arange(len(self.unigrams))
+        self.last = numbers[self.last]
+        self.first[self.unigrams] = self.last[self.unigrams]
+        self.key[self.unigrams] = self.words.keys.keys
+        for shorter, level in pairwise(self.levels):
+            edges = empty_table(len(shorter) * 3 // 2)
+            _link(
+                shorter,
+                level,
+                edges,
+                self.prefix,
+                self.suffix,
+                self.first,
+                self.last,
+                self.key,
+                self.words.keys,
+            )
 
     @cached_property
-    def extensions(self) -> tuple[Longs, Floats]:
-        """How many frequent N-grams are one word longer on either side, and their total count."""
-        # "ha ha ha" extends "ha ha" on both sides, and counts once.
-        suffix = np.where(self.suffix == self.prefix, 0, self.suffix)
-        size = len(self.count)
-        number = np.bincount(self.prefix, minlength=size) + np.bincount(suffix, minlength=size)
-        total = np.bincount(self.prefix, self.count, size) + np.bincount(suffix, self.count, size)
-        return number, total.astype(np.float64)
+    def extensions(self) -> Ints:
+        """For each row, how many frequent N-grams are one word longer on either side, and their total count."""
+        extensions = np.zeros((len(self.count), 2), np.int32)
+        _tally_extensions(self.prefix, self.suffix, self.count, extensions)
+        return extensions
 
-    def sum_over_words(self, values: np.ndarray) -> np.ndarray:
+    def sum_over_words(self, values: Ints) -> Ints:
         """For each N-gram, the sum of a value that each word has."""
-        sums = np.zeros(len(self.nodes), values.dtype)
-        for level in self.levels:
-            sums[level] = sums[self.prefix[level]] + values[self.last[level]]
+        sums = np.zeros(len(self.count), np.int32)
+        _accumulate(self.order[1:], self.prefix, self.last, values, sums)
         return sums
 
     def path(self, row: int) -> list[int]:
@@ -111,3 +115,66 @@ class Grams:
 
     def folded(self, row: int) -> list[str]:
         return [self.words.texts[self.last[step]] for step in self.path(row)]
+
+
+@kernel
+def _sort_by_length(
+    nodes: Ints, count: Ints, prefix: Ints, last: Ints, length: NDArray[np.int8], order: Ints, starts: Longs
+) -> None:
+    """Also copies three columns out of `nodes`. The rows of length n are then `order[starts[n]:starts[n + 1]]`."""
+    for row in range(len(nodes)):
+        count[row], prefix[row], last[row] = nodes[row, COUNT], nodes[row, PARENT], nodes[row, LAST_WORD]
+    for row in range(len(nodes)):
+        steps, above = 0, row
+        while above and not length[above]:  # a parent nearly always comes before its children
+            steps, above = steps + 1, prefix[above]
+        length[row] = length[above] + steps
+        starts[length[row] + 2] += 1
+    for words in range(1, len(starts)):
+        starts[words] += starts[words - 1]
+    for row in range(len(nodes)):
+        order[starts[length[row] + 1]] = row
+        starts[length[row] + 1] += 1
+
+
+@kernel
+def _link(
+    shorter: Ints,
+    level: Ints,
+    edges: Ints,
+    prefix: Ints,
+    suffix: Ints,
+    first: Ints,
+    last: Ints,
+    key: Hashes,
+    words: WordKeys,
+) -> None:
+    """Fill in the suffix, first word and key of one level, given those of the level before."""
+    for index, row in enumerate(shorter):
+        ahead = shorter[min(index + 16, len(shorter) - 1)]
+        prefetch(edges, home(edges, prefix[ahead], last[ahead]))
+        put(edges, find(edges, prefix[row], last[row]), prefix[row], last[row], row)
+    for row in level:
+        above = prefix[row]
+        suffix[row], first[row] = suffix[above], first[above]
+        key[row] = extended(words, key[above], last[above], last[row])
+    for index, row in enumerate(level):
+        ahead = level[min(index + 16, len(level) - 1)]
+        prefetch(edges, home(edges, suffix[ahead], last[ahead]))
+        suffix[row] = edges[find(edges, suffix[row], last[row]), VALUE]
+
+
+@kernel
+def _tally_extensions(prefix: Ints, suffix: Ints, count: Ints, extensions: Ints) -> None:
+    for row in range(len(count)):
+        # "ha ha ha" extends "ha ha" on both sides, and counts once.
+        for part in (np.int64(prefix[row]), np.int64(suffix[row] if suffix[row] != prefix[row] else 0)):
+            if part:
+                extensions[part, 0] += 1
+                extensions[part, 1] += count[row]
+
+
+@kernel
+def _accumulate(order: Ints, prefix: Ints, last: Ints, values: Ints, sums: Ints) -> None:
+    for row in order:
+        sums[row] = sums[prefix[row]] + values[last[row]]

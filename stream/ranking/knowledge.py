@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.settings import MOST_WORDS
-from phrasetide.state.arrays import Hashes, Ints
+from phrasetide.state.arrays import Hashes, Ints, Longs
+from phrasetide.state.compiled import kernel
 from phrasetide.state.vocabulary import WORD, Vocabulary
 from phrasetide.text.cache import cached_table
 from phrasetide.text.chinese import Segmenter
 from phrasetide.text.fold import fold
-from phrasetide.text.keys import WordKeys, word_keys
+from phrasetide.text.keys import WordKeys, extended, word_keys
 from phrasetide.text.tokenizer import tokenize
 from phrasetide.text.wordlists import jieba_dictionary
 
@@ -30,8 +31,8 @@ class KnowledgeBase(NamedTuple):
     start_counts: Ints
     ends: Hashes
     end_counts: Ints
-
-
+    is_example: bool = True
+    """Whether phrases like its entries are wanted. A dictionary knows no news, and would favour the stale."""
 
 
 def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
@@ -63,17 +64,22 @@ def built_in_knowledge() -> KnowledgeBase:
     """WordNet's nouns of several words, and the nouns and terms of jieba's dictionary."""
     packed = resources.files("phrasetide.data").joinpath("wordnet-phrases.txt.gz").read_bytes()
     chinese = [word for word, _, tag in jieba_dictionary() if len(word) >= 3 and tag[0] in "njl"]
-    return from_phrases(gzip.decompress(packed).decode().splitlines() + chinese)
+    keys = from_phrases(gzip.decompress(packed).decode().splitlines() + chinese).keys
+    no_pieces = (np.zeros(0, np.uint64), np.zeros(0, np.int32))
+    return KnowledgeBase(keys, *no_pieces, *no_pieces, is_example=False)
 
 
-def _keys(table: WordKeys, words: Ints, firsts: np.ndarray, stops: np.ndarray) -> Hashes:
+def _keys(table: WordKeys, words: Ints, firsts: Longs, stops: Longs) -> Hashes:
     keys: Hashes = table.keys[words[firsts]]
-    rows = np.arange(len(keys))
-    for offset in range(1, MOST_WORDS):
-        rows = rows[firsts[rows] + offset < stops[rows]]
-        at = firsts[rows] + offset
-        keys[rows] = table.extend(keys[rows], words[at - 1], words[at])
+    _extend_all(table, words, firsts, stops, keys)
     return keys
+
+
+@kernel
+def _extend_all(table: WordKeys, words: Ints, firsts: Longs, stops: Longs, keys: Hashes) -> None:
+    for entry in range(len(keys)):
+        for at in range(firsts[entry] + 1, stops[entry]):
+            keys[entry] = extended(table, keys[entry], words[at - 1], words[at])
 
 
 def _counted(pieces: Iterator[Hashes]) -> tuple[Hashes, Ints]:

@@ -1,10 +1,11 @@
 """The PMI of a phrase, by merging its words (Algorithm 2 of the QPMSF paper)."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phrasetide.ranking.grams import Grams
 from phrasetide.state.arrays import Floats, Ints, Longs
-from phrasetide.state.compiled import kernel
+from phrasetide.state.compiled import kernel, prefetch
 
 
 def merged_pmi(grams: Grams, rows: Longs, max_words: int) -> Floats:
@@ -13,7 +14,7 @@ def merged_pmi(grams: Grams, rows: Longs, max_words: int) -> Floats:
     Probabilities are shares of all frequent N-grams of up to `max_words` words (Equation 2).
     The value for a single word is 0.
     """
-    total = float(grams.count.sum(where=grams.length <= max_words, dtype=np.int64))
+    total = float((grams.count * (grams.length <= max_words)).sum(dtype=np.int64))
     values = np.zeros(len(rows))
     scratch = (np.empty((max_words + 1, max_words + 1)), np.empty(max_words + 1, np.int64))
     _merge(rows, grams.prefix, grams.suffix, grams.length, grams.count, total, *scratch, values)
@@ -25,7 +26,7 @@ def _merge(
     rows: Longs,
     prefix: Ints,
     suffix: Ints,
-    length: Ints,
+    length: NDArray[np.int8],
     count: Ints,
     total: float,
     f: Floats,
@@ -33,7 +34,10 @@ def _merge(
     values: Floats,
 ) -> None:
     for index in range(len(rows)):
-        tail, units = rows[index], length[rows[index]]
+        ahead = rows[min(index + 8, len(rows) - 1)]
+        for column in (prefix, suffix, count):
+            prefetch(column, suffix[ahead])
+        tail, units = rows[index], np.int64(length[rows[index]])
         if units < 2:
             continue
         # f[a, b] is the count of the words from a up to b.

@@ -47,7 +47,10 @@ def listing(scored: Scored, settings: Settings, top: int) -> Ranking:
     )
     table = np.column_stack([scored.contribution, scored.penalty, scored.contribution * scored.penalty])
     return Ranking(
-        {name: Weight(*row) for name, row in zip(scored.features, table.round(_DECIMALS).tolist(), strict=True)},
+        {
+            name: Weight(*row)
+            for name, row in zip(scored.features, table.round(_DECIMALS).tolist(), strict=True)
+        },
         [Phrase(place, *row) for place, row in enumerate(columns, 1)],
     )
 

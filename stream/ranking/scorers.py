@@ -9,7 +9,8 @@ from phrasetide.ranking.curves import Model, add_scaled, groups_of, shipped_mode
 from phrasetide.ranking.features import IMPORTANCE, Known, quality_features
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge import KnowledgeBase
-from phrasetide.ranking.tidy import is_whole, quality_candidates
+from phrasetide.ranking.shapes import quality_candidates
+from phrasetide.ranking.tidy import is_whole
 from phrasetide.ranking.weights import contributions, correlations, fitted_contributions, penalties
 from phrasetide.settings import Settings
 from phrasetide.state.arrays import Bools, Floats
@@ -38,27 +39,35 @@ def paper_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> 
     return Scored(found, features, contribution, penalty, scores, np.ones(len(scores), np.bool_))
 
 
-def quality_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings, model: Model | None = None) -> Scored:
-    model = model or shipped_model()
+def quality_scores(
+    grams: Grams, knowledge: KnowledgeBase, settings: Settings, model: Model | None = None
+) -> Scored:
+    model = model or shipped_model(informed=knowledge.is_example)
     found = quality_candidates(grams, settings)
     known = Known(found, knowledge)
     features = {name: each for name, each in quality_features(known).items() if name in model.curves}
 
-    # Candidates are in the order of their keys, so the first are a fair sample, and much the same next time.
-    sample = found.where(np.flatnonzero(found.length > 1)[:_MOST_FITTED])
+    sample = found.where(found.length > 1).in_order(_MOST_FITTED)
     values = scaled(sample, features, model)
     penalty = penalties(correlations(values))
     learnt = np.array([feature not in IMPORTANCE for feature in features.values()])
     contribution = np.divide(1, penalty, out=np.zeros(len(penalty)), where=penalty > 0)
-    contribution[learnt] = fitted_contributions(values[learnt], known.labels(sample), groups_of(sample), penalty[learnt])
+    contribution[learnt] = fitted_contributions(
+        values[learnt], known.labels(sample), groups_of(sample), penalty[learnt]
+    )
 
-    scores = np.empty(len(found.rows))
-    for start in range(0, len(scores), _AT_ONCE):  # a piece at a time, which stays in the processor's cache
-        piece, totals = found.where(slice(start, start + _AT_ONCE)), scores[start : start + _AT_ONCE]
+    def score(piece: Candidates) -> Floats:
         groups = groups_of(piece)
-        totals[:] = np.array(model.baselines)[groups]
+        totals: Floats = np.array(model.baselines)[groups]
         for (name, feature), weight in zip(features.items(), contribution * penalty, strict=True):
             add_scaled(totals, feature(piece), groups, model.curves[name], weight)
+        return totals
+
+    # In pieces that stay in the processor's cache.
+    pieces = (
+        found.where(slice(start, start + _AT_ONCE)) for start in range(0, len(found.rows) or 1, _AT_ONCE)
+    )
+    scores = np.concatenate(list(map(score, pieces)))
     return Scored(found, features, contribution, penalty, scores, is_whole(found, scores))
 
 

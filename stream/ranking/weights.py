@@ -9,7 +9,7 @@ from phrasetide.state.arrays import Bools, Bytes, Floats
 
 _ROUNDING = 1e-12
 _FEWEST_LABELS = 3
-_FIRMNESS = 30.0
+_FIRMNESS = 100.0
 _MOST_STEPS = 20
 _SETTLED = 1e-2
 
@@ -61,7 +61,9 @@ def fitted_contributions(features: Floats, labels: Bools, groups: Bytes, penalty
     if taught:
         rows = np.isin(groups, taught)
         members = np.array([groups[rows] == group for group in taught])
-        weights = _newton(np.vstack([features[:, rows], members]), labels[rows], _FIRMNESS / penalty.clip(0.05))
+        weights = _newton(
+            np.vstack([features[:, rows], members]), labels[rows], _FIRMNESS / penalty.clip(0.05)
+        )
     return np.divide(weights, penalty, out=np.zeros(len(features)), where=penalty > 0)
 
 
@@ -73,7 +75,9 @@ def _newton(design: Floats, labels: Bools, firmness: Floats) -> Floats:
 
     def cost(weights: Floats) -> float:
         odds = weights @ design
-        return float(np.logaddexp(0, odds).sum() - odds[labels].sum() + precision @ (weights - prior) ** 2 / 2)
+        return float(
+            np.logaddexp(0, odds).sum() - odds[labels].sum() + precision @ (weights - prior) ** 2 / 2
+        )
 
     weights = prior.copy()
     odds = weights @ design

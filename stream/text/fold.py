@@ -13,7 +13,7 @@ from phrasetide.state.arrays import Ints, code_points
 from phrasetide.state.tokens import ARTICLE, CAPITALISED, LOWER_CASE, NUMBER, PLURAL, PREPOSITION, STOP
 from phrasetide.text.cache import cached_table
 from phrasetide.text.characters import DIGIT, LOWER, UPPER, characters, to_plain
-from phrasetide.text.wordlists import english_frequencies, english_tags
+from phrasetide.text.wordlists import english_frequencies, english_tags, jieba_dictionary
 
 # Capitals make these a different word from the one in lower case.
 _ACRONYMS = {"US": "u.s", "WHO": "w.h.o", "IT": "i.t", "AIDS": "a.i.d.s"}
@@ -49,17 +49,13 @@ _MORE_STOP_WORDS = (
     "'s & am are be been being did do does doing done had has have having is was were said say says saying "
     "few less least many more much other others own same several such etc vs i.e e.g anybody anyone anything "
     "everybody everyone everything nobody none nothing somebody someone something dont doesnt didnt isnt im ive "
-    "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 一下 表示"
+    "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 一下 表示 最后"
 )
 _CONTENT_WORDS = (
-    "back backward far forward well ca bi na nd sl th o s u w ye yu 大 小 人 区 光 巴 阿 尔 管 边 宁 腾"
+    "back backward far forward well ca bi na nd sl th o s u w ye yu 大 小 人 区 光 巴 阿 尔 管 边 宁 腾 者"
 )
 _ARTICLES = "a an the its his their our your my 's 的 一个"
 _CHINESE_PREPOSITIONS = "在 对 从 向 与 和 对于 关于 据 由"
-_NUMBER_WORDS = (
-    "one two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty hundred thousand "
-    "million billion trillion mln bln"
-)
 
 
 class WordForms(NamedTuple):
@@ -75,13 +71,17 @@ def word_forms() -> WordForms:
     tags = english_tags()
     stop = {word for word in stopwords("en") if tags.get(word) in _FUNCTION_TAGS or "'" in word}
     stop |= {word for word in stopwords("zh") if word.isalpha()} | set(_MORE_STOP_WORDS.split())
+    stop |= {
+        word
+        for word, frequency, tag in jieba_dictionary()
+        if tag == "r" and frequency >= 100 and word[0] in "这那每本该此各某哪"
+    }
     stop -= set(_CONTENT_WORDS.split())
     traits = dict.fromkeys(sorted(stop), STOP)
     prepositions = [word for word in stop if tags.get(word) in ("IN", "TO")] + _CHINESE_PREPOSITIONS.split()
     for words, trait in (
         (prepositions, PREPOSITION),
         (_ARTICLES.split(), ARTICLE),
-        (_NUMBER_WORDS.split(), NUMBER),
     ):
         traits |= {word: traits.get(word, 0) | trait for word in words}
 
@@ -110,12 +110,12 @@ def fold(spellings: list[str]) -> tuple[list[str], Ints]:
     known = forms.folded.get
     lowered = joined.casefold().replace(".\0", "\0")[1:-1].split("\0")
     words = [
-        known(word, word) if word[-1] != "s" else known(word) or _unknown_singular(word)
-        for word in lowered
+        known(word, word) if word[-1] != "s" else known(word) or _unknown_singular(word) for word in lowered
     ]
     kinds = characters().kinds[initials]
     traits = np.fromiter(map(forms.traits.get, words, repeat(0)), np.int32, len(words))
     traits |= (kinds == UPPER) * CAPITALISED | (kinds == LOWER) * LOWER_CASE | (kinds == DIGIT) * NUMBER
+    traits |= np.isin(initials, code_points("$£€¥")) * NUMBER
     traits |= np.fromiter(map(ne, words, lowered), np.bool_, len(words)) * PLURAL
     return words, traits
 

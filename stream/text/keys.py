@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Bytes, Chars, Hashes, Ints, code_points
-from phrasetide.state.compiled import kernel
+from phrasetide.state.compiled import helper, kernel
 from phrasetide.text.characters import HAN, characters
 
 _BASE = np.uint64(0x9E3779B97F4A7C15)
@@ -22,10 +22,14 @@ class WordKeys(NamedTuple):
     starts_han: Bools
     ends_han: Bools
 
-    def extend(self, phrases: Hashes, last_words: Ints, next_words: Ints) -> Hashes:
-        spaced = ~(self.ends_han[last_words] | self.starts_han[next_words])
-        phrases = np.where(spaced, phrases * _BASE + _SPACE, phrases)
-        return phrases * self.shifts[next_words] + self.keys[next_words]
+
+@helper
+def extended(words: WordKeys, key: np.uint64, last_word: int, next_word: int) -> np.uint64:
+    """Inside a kernel, the key of a phrase with one more word."""
+    if not (words.ends_han[last_word] or words.starts_han[next_word]):
+        key = key * _BASE + _SPACE
+    longer: np.uint64 = key * words.shifts[next_word] + words.keys[next_word]
+    return longer
 
 
 def word_keys(words: Sequence[str]) -> WordKeys:
@@ -39,7 +43,9 @@ def locate(keys: Hashes, known: Hashes) -> tuple[Bools, np.ndarray]:
     """Which of `keys` are among the sorted `known`, and where."""
     if not len(known):
         return np.zeros(len(keys), np.bool_), np.zeros(len(keys), np.intp)
-    places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    order = np.argsort(keys)  # searches in order find most of their path in the cache
+    places = np.empty(len(keys), np.intp)
+    places[order] = np.searchsorted(known, keys[order]).clip(max=len(known) - 1)
     return known[places] == keys, places
 
 

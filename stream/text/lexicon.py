@@ -55,6 +55,7 @@ _BY_HAND = {
     Part.TIME: "monday tuesday wednesday thursday friday saturday sunday january february march april june july "
     "august september october november december jan feb apr aug sept sep oct nov dec today tonight yesterday "
     "tomorrow a.m p.m 年 月 日 号",
+    Part.NUMBER: "mln bln",
     Part.UNIT: "percent pct cent ct cts dlr dlrs stg mph km kg",
 }
 
