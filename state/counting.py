@@ -36,7 +36,7 @@ LONGEST_CHAIN = 15
 """A chain's length is kept in the spare bits of its edge."""
 
 # Entries of `Trie.sizes`.
-EDGES, NODES, TOP, _FREE = range(4)
+EDGES, NODES, RESPELLINGS, TOP, _FREE = range(5)
 # Columns of the work lists. A document is known by a position at or before its occurrences in the list.
 _POSITION, _NODE, _DOCUMENT, _NEXT_WORD, _CODE, _LEFT = range(6)
 
@@ -58,40 +58,38 @@ class Trie(NamedTuple):
     spellings: Ints
 
 
-def work_lists(depth: int) -> tuple[Ints, Ints, Ints, Ints]:
+class Rules(NamedTuple):
+    sign: int
+    burst: int
+    depth: int
+    variant_bits: int
+
+
+class Work(NamedTuple):
+    waiting: Ints
+    arrived: Ints
+    bursts: Ints
+    respelt: Ints
+
+
+def work_lists(depth: int) -> Work:
     """Room for a chunk in which every token bursts a chain. Little of it is ever touched."""
     most = (LONGEST_CHAIN + 1) * CHUNK + _AHEAD
     shapes = ((most, 6), (most, 6), (CHUNK, 2), (most * depth, 2))
-    waiting, arrived, bursts, respelt = (np.empty(shape, np.int32) for shape in shapes)
-    return waiting, arrived, bursts, respelt
+    return Work._make(np.empty(shape, np.int32) for shape in shapes)
 
 
 @kernel
 def count_chunk(
-    edges: Ints,
-    nodes: Ints,
-    node_pairs: Longs,
-    sizes: Longs,
-    ring: Ints,
-    spellings: Ints,
-    increments: Longs,
-    waiting: Ints,
-    arrived: Ints,
-    bursts: Ints,
-    respelt: Ints,
-    start: int,
-    stop: int,
-    document: int,
-    sign: int,
-    burst: int,
-    depth: int,
-    bits: int,
+    trie: Trie, increments: Longs, work: Work, rules: Rules, start: int, stop: int, document: int
 ) -> tuple[int, int]:
     """Count the N-grams that start in a chunk of the log.
 
     Returns the document that the chunk ends in, and how many (node, spelling code) rows are in `respelt`.
     """
-    trie = Trie(edges, nodes, node_pairs, sizes, ring, spellings)
+    _, nodes, node_pairs, _, ring, spellings = trie
+    waiting, arrived, bursts, respelt = work
+    sign, burst, depth, bits = rules
     size = respellings = 0
     for position in range(start, stop):
         token = _token(ring, position)

@@ -5,10 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.state.arrays import Ints, Longs, with_room
-from phrasetide.state.compiled import kernel, prefetch
-from phrasetide.state.counting import CHUNK, EDGES, LONGEST_CHAIN, NODES, TOP, Trie, count_chunk, work_lists
+from phrasetide.state.compiled import helper, kernel, prefetch
+from phrasetide.state.counting import (
+    CHUNK,
+    EDGES,
+    LONGEST_CHAIN,
+    NODES,
+    RESPELLINGS,
+    TOP,
+    Rules,
+    Trie,
+    Work,
+    count_chunk,
+    work_lists,
+)
 from phrasetide.state.nodes import COLUMNS, COUNT, PARENT, increments
-from phrasetide.state.table import VALUE, empty_table, find, home, put, remove, reserve
+from phrasetide.state.table import MAX_LOAD, VALUE, empty_table, find, home, put, remove, reserve
 from phrasetide.state.tokenlog import TokenLog
 
 
@@ -30,10 +42,9 @@ class NgramCounts:
         self._variant_bits = min(6, 31 // max(depth - 1, 1))
         self._edges = empty_table()
         self._nodes: Ints = np.zeros((1, COLUMNS), np.int32)
-        self._sizes: Longs = np.zeros(4, np.int64)
+        self._sizes: Longs = np.zeros(5, np.int64)
         self._sizes[TOP] = 1
         self._respellings = empty_table()
-        self._respelling_count = 0
         self._work = work_lists(depth)
 
     def __len__(self) -> int:
@@ -43,9 +54,12 @@ class NgramCounts:
     def nbytes(self) -> int:
         return self._edges.nbytes + self._respellings.nbytes + int(self._sizes[TOP]) * COLUMNS * 4
 
-    def add(self, log: TokenLog, start: int, spellings: Ints, least_count: int) -> None:
-        """Count the log from `start` to its end. `least_count` may rise from call to call, but never fall."""
-        self._update(log, start, log.stop, spellings, 1, min(least_count, LONGEST_CHAIN + 1))
+    def add(self, log: TokenLog, start: int, stop: int, spellings: Ints, floor: int) -> None:
+        """Count whole documents, in the order of the log.
+
+        N-grams rarer than `floor` are kept but cannot be read. It may rise from call to call, but never fall.
+        """
+        self._update(log, start, stop, spellings, 1, min(floor, LONGEST_CHAIN + 1))
 
     def subtract(self, log: TokenLog, start: int, stop: int, spellings: Ints) -> None:
         """Take back the whole documents between two positions of the log, in any order."""
@@ -55,30 +69,50 @@ class NgramCounts:
         nodes = self._nodes[: self._sizes[TOP]]
         renumbered = np.zeros(len(nodes), np.int32)
         copy = np.empty((_renumber(nodes, min_count, renumbered), COLUMNS), np.int32)
-        respellings = np.empty((self._respelling_count, 3), np.int32)
+        respellings = np.empty((self._sizes[RESPELLINGS], 3), np.int32)
         kept = _copy(nodes, self._respellings, renumbered, copy, respellings)
         return Frequent(copy, respellings[:kept], self._variant_bits)
 
     def _update(self, log: TokenLog, start: int, stop: int, spellings: Ints, sign: int, burst: int) -> None:
-        document = 0
-        for first in range(start, stop, CHUNK):
-            tokens = min(stop - first, CHUNK) if sign > 0 else 0
+        sizes, document, respelt = self._sizes, 0, 0
+        while start < stop or respelt:
+            tokens = min(stop - start, CHUNK) * (sign > 0)
             self._edges = reserve(self._edges, len(self) + tokens * (burst + self._depth))
-            self._nodes = with_room(self._nodes, int(self._sizes[NODES]) + 1 + tokens * self._depth)
-            trie = Trie(
-                self._edges, self._nodes, self._nodes.view(np.int64), self._sizes, log.ring, spellings
-            )
-            rules = (sign, burst, self._depth, self._variant_bits)
-            chunk = (first, min(stop, first + CHUNK), document)
-            document, respelt = count_chunk(*trie, increments(), *self._work, *chunk, *rules)
-            if respelt:
-                self._respellings = reserve(self._respellings, self._respelling_count + respelt * (sign > 0))
-                self._respelling_count += _tally_respellings(
-                    self._respellings, self._work[-1][:respelt], sign
-                )
+            self._nodes = with_room(self._nodes, int(sizes[NODES]) + 1 + tokens * self._depth)
+            self._respellings = reserve(self._respellings, int(sizes[RESPELLINGS]) + respelt)
+            trie = Trie(self._edges, self._nodes, self._nodes.view(np.int64), sizes, log.ring, spellings)
+            rules = Rules(sign, burst, self._depth, self._variant_bits)
+            tables = (trie, self._respellings, increments(), self._work)
+            start, document, respelt = _count(*tables, rules, start, stop, document, respelt)
 
 
 @kernel
+def _count(
+    trie: Trie,
+    respellings: Ints,
+    increments: Longs,
+    work: Work,
+    rules: Rules,
+    start: int,
+    stop: int,
+    document: int,
+    respelt: int,
+) -> tuple[int, int, int]:
+    """Count chunks until a table needs room. Each return to Python may mean a wait for the GIL."""
+    sizes = trie.sizes
+    while sizes[RESPELLINGS] + respelt <= len(respellings) * MAX_LOAD:
+        sizes[RESPELLINGS] += _tally_respellings(respellings, work.respelt[:respelt], rules.sign)
+        tokens = min(stop - start, CHUNK) * (rules.sign > 0)
+        edges_fit = sizes[EDGES] + tokens * (rules.burst + rules.depth) <= len(trie.edges) * MAX_LOAD
+        if start == stop or not edges_fit or sizes[NODES] + 1 + tokens * rules.depth > len(trie.nodes):
+            return start, document, 0
+        chunk_stop = min(stop, start + CHUNK)
+        document, respelt = count_chunk(trie, increments, work, rules, start, chunk_stop, document)
+        start = chunk_stop
+    return start, document, respelt
+
+
+@helper
 def _tally_respellings(respellings: Ints, found: Ints, sign: int) -> int:
     """Returns by how many entries the table has grown."""
     grown = 0

@@ -16,7 +16,7 @@ KEY_BITS = 28
 """The first column's other four bits are no part of the key. They move with the entry, for its owner to use."""
 KEY_MASK = (1 << KEY_BITS) - 1
 
-_MAX_LOAD = 0.7
+MAX_LOAD = 0.7
 
 
 @helper
@@ -72,13 +72,13 @@ def insert_all(slots: Ints, entries: Ints) -> None:
 
 def empty_table(entries: int = 0) -> Ints:
     """A table with room for that many entries."""
-    return np.zeros((int(entries / _MAX_LOAD) + 16, 3), np.int32)
+    return np.zeros((int(entries / MAX_LOAD) + 16, 3), np.int32)
 
 
 def reserve(slots: Ints, entries: int) -> Ints:
     """`slots` itself if it has room for that many entries, else a larger table with its contents."""
-    if entries <= len(slots) * _MAX_LOAD:
+    if entries <= len(slots) * MAX_LOAD:
         return slots
-    grown = empty_table(max(entries, int(2 * len(slots) * _MAX_LOAD)))
+    grown = empty_table(max(entries, int(2 * len(slots) * MAX_LOAD)))
     insert_all(grown, slots)
     return grown

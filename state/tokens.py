@@ -35,3 +35,5 @@ class Tokens(NamedTuple):
     hashes: Hashes
     bounds: Longs
     """Document i is the tokens from `bounds[i]` up to `bounds[i + 1]`."""
+    dropped: Ints
+    """For each invisible character that `chars` lacks, the index of the one that followed it."""

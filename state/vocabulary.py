@@ -61,6 +61,10 @@ class Vocabulary:
                 self._unsaved.append(ids[firsts[:new]])
         return ids
 
+    def words_of(self, ids: Ints) -> Ints:
+        """Each token's folded word. A break stays as it is."""
+        return np.where(ids < 0, ids, self.rows[ids.clip(0), WORD])
+
     def restore(self, spellings: list[str]) -> None:
         """Fill an empty vocabulary. A spelling's id is its index, and "" marks a free id."""
         lengths = np.fromiter(map(len, spellings), np.int32, len(spellings))

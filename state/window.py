@@ -38,15 +38,18 @@ class _Extent(NamedTuple):
 class Window:
     """Equals a fresh count of the documents that were added and have not expired.
 
-    `least_count` gives, for a window of so many words, the lowest count that any later cut will ask for.
+    `min_count` gives the lowest count that a cut will ask for, in a window of so many words.
     """
 
     def __init__(
-        self, depth: int, fold: Fold, least_count: Callable[[int], int], *, saved: bool = False
+        self, depth: int, fold: Fold, min_count: Callable[[int], int], *, slides: bool, saved: bool = False
     ) -> None:
         self.vocabulary = Vocabulary(fold, saved=saved)
         self.ngrams = NgramCounts(depth)
-        self._least_count = least_count
+        self._depth = depth
+        self._min_count = min_count
+        self._slides = slides
+        self._floor = 1
         self.log = TokenLog()
         self.documents = 0
         self.words = 0
@@ -88,6 +91,8 @@ class Window:
         self.log.drop_before(
             min((extents[0].start for extents in self._buckets.values()), default=self.log.stop)
         )
+        if self._min_count(self.words) < self._floor:
+            self._rebuild()
         if self._saved:
             self._unsaved = [span for span in self._unsaved if span.bucket not in gone]
             self._expired += gone
@@ -131,4 +136,16 @@ class Window:
             extents.append(extent)
             self.documents += span.documents
             self.words += words
-        self.ngrams.add(self.log, start, self.vocabulary.rows, self._least_count(self.words))
+        self._add_to_table(start, self.log.stop)
+
+    def _add_to_table(self, start: int, stop: int) -> None:
+        # The higher the floor, the smaller the table. A sliding window leaves room for its traffic to ebb.
+        floor = self._min_count(self.words // 3 if self._slides else self.words)
+        self._floor = max(self._floor, floor)
+        self.ngrams.add(self.log, start, stop, self.vocabulary.rows, self._floor)
+
+    def _rebuild(self) -> None:
+        """Count anew with a lower floor, which also returns the memory of a window that was thrice as large."""
+        self.ngrams, self._floor = NgramCounts(self._depth), 1
+        for extent in sorted(extent for extents in self._buckets.values() for extent in extents):
+            self._add_to_table(extent.start, extent.stop)

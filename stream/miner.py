@@ -12,25 +12,26 @@ from typing import Any
 import numpy as np
 
 from phrasetide.pipeline import Pipeline
-from phrasetide.ranking.knowledge import KnowledgeBase, built_in_knowledge, from_phrases
+from phrasetide.ranking.knowledge import KnowledgeBase
+from phrasetide.ranking.knowledge_files import read_knowledge
 from phrasetide.ranking.rank import rank
-from phrasetide.settings import Settings
-from phrasetide.snapshot import Snapshot, WindowSummary, timestamp
+from phrasetide.settings import TAGGED_PHRASES, Settings
+from phrasetide.snapshot import Mention, Snapshot, WindowSummary, timestamp
 from phrasetide.sources.documents import REASONS, Fault, Fields, Record
 from phrasetide.sources.lines import read_list
 from phrasetide.sources.times import CLOCK_TOLERANCE, wall_clock
 from phrasetide.state.arrays import Bytes, Longs
 from phrasetide.state.changes import Changes, Span
-from phrasetide.state.errors import SettingsError
 from phrasetide.state.timeline import UNDATED, Clock, Timeline
 from phrasetide.state.window import Cut, Window
+from phrasetide.tagger import Tagger
 from phrasetide.text.characters import characters
 from phrasetide.text.chinese import Segmenter, parse_user_dictionary
 from phrasetide.text.fold import fold, word_forms
 from phrasetide.text.tokenizer import tokenize
 
 _BUFFERED = 4096
-_CHARACTERS_AT_ONCE = 1 << 18
+_CHARACTERS_AT_ONCE = 3 << 17
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Moment:
     settings: Settings
 
     def snapshot(self, stream: str, sequence: int, top: int) -> Snapshot:
-        weights, phrases = rank(self.cut, self.knowledge, self.settings, top)
+        weights, phrases, _ = rank(self.cut, self.knowledge, self.settings, top)
         return Snapshot(
             stream=stream, sequence=sequence, window=self.window, weights=weights, phrases=phrases
         )
@@ -75,8 +76,9 @@ class Miner:
         self._rejects: Counter[str] = Counter()
         self._stream = secrets.token_hex(4)
         self._sequence = 0
+        self._tagger: tuple[object, Tagger] | None = None
         characters(), word_forms()  # built here if need be, and not by several threads at once
-        self._knowledge = _read_knowledge(self.settings)
+        self.knowledge = read_knowledge(self.settings.kb_files)
 
     def add(self, documents: Iterable[str | Mapping[str, Any]] | str | Mapping[str, Any]) -> None:
         """Count strings, or mappings with the fields of a document. One with no time is dated now."""
@@ -92,13 +94,24 @@ class Miner:
 
     def snapshot(self, top: int = 50) -> Snapshot:
         """Rank the phrases of the window as it is now."""
-        if top < 1:
-            raise SettingsError("top must be 1 or more")
         self._flush()
         self._fields.finish("Miner.add")
         self.age()
         self._sequence += 1
         return self.moment().snapshot(self._stream, self._sequence, top)
+
+    def tag(self, text: str, top: int = TAGGED_PHRASES) -> list[Mention]:
+        """Where the `top` best phrases stand in a text. The text itself is not counted."""
+        return self.tagger(top).tag([text])[0]
+
+    def tagger(self, top: int = TAGGED_PHRASES) -> Tagger:
+        """Tags many texts at a call, and keeps its phrases while the miner goes on."""
+        self._flush()
+        state = (self.timeline.clock.admitted, self.timeline.end, top)
+        if self._tagger is None or self._tagger[0] != state:
+            ranking = rank(self.moment().cut, self.knowledge, self.settings, top)
+            self._tagger = (state, Tagger(ranking.phrases, ranking.keys, self._segmenter))
+        return self._tagger[1]
 
     @property
     def rejects(self) -> dict[str, int]:
@@ -137,22 +150,26 @@ class Miner:
             self.advance(self._present[0] + int(1000 * (time.monotonic() - self._present[1])))
 
     def knowledge_digest(self) -> int:
-        return int(self._knowledge.keys.sum())
+        return int(self.knowledge.keys.sum())
 
     @property
     def is_present(self) -> bool:
         return self._present is not None
 
-    def moment(self) -> Moment:
+    def settled_window(self) -> Window:
+        """The window, once every batch that has been handed over is counted."""
         self._pipeline.drain()
-        timeline, window = self.timeline, self.window
+        return self.window
+
+    def moment(self) -> Moment:
+        timeline, window = self.timeline, self.settled_window()
         min_count = self.settings.min_count_for(window.words)
         start = end = newest = None
         if timeline.clock.now != UNDATED:
             start, end = timestamp(timeline.start), timestamp(timeline.end)
             newest = timestamp(timeline.clock.newest) if window.documents else None
         summary = WindowSummary(start, end, newest, window.documents, min_count)
-        return Moment(window.cut(min_count), summary, self._knowledge, self.settings)
+        return Moment(window.cut(min_count), summary, self.knowledge, self.settings)
 
     def resume(
         self, bucket: int, clock: Clock, present: bool, spellings: list[str], spans: Iterable[Span]
@@ -165,18 +182,23 @@ class Miner:
         self.advance(clock.now)
 
     def take_changes(self) -> Changes:
-        self._pipeline.drain()
-        return self.window.take_changes()
+        return self.settled_window().take_changes()
 
     def _empty_window(self, saved: bool) -> Window:
         # Completeness looks at N-grams one word longer than any phrase.
-        return Window(self.settings.max_words + 1, fold, self.settings.least_min_count, saved=saved)
+        return Window(
+            self.settings.max_words + 1,
+            fold,
+            self.settings.min_count_for,
+            slides=self.timeline.length is not None,
+            saved=saved,
+        )
 
     def _flush(self) -> None:
         records, arrivals = self._buffer, np.array(self._arrivals, np.int64)
         self._buffer, self._arrivals = [], []
         if records:
-            texts, times, faults = self._fields.read(records, "Miner.add")
+            texts, times, faults, *_ = self._fields.read(records, "Miner.add")
             good = np.flatnonzero(faults == Fault.NONE)
             times = np.where(times == UNDATED, arrivals, times)
             faults[good] = self.ingest([texts[row] for row in good.tolist()], times[good])
@@ -208,9 +230,3 @@ class Miner:
 
     def _expire(self, first: int, stop: int) -> None:
         self.window.expire(self.window.buckets_between(first, stop))
-
-
-def _read_knowledge(settings: Settings) -> KnowledgeBase:
-    if not settings.kb_files:
-        return built_in_knowledge()
-    return from_phrases([line for path in settings.kb_files for line in read_list(path)])

@@ -13,6 +13,7 @@ SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 SCORERS = ("quality", "paper")
 SEGMENTERS = ("rjieba", "jieba")
 MOST_WORDS = 10
+TAGGED_PHRASES = 1000
 ROUND_DURATIONS = (
     *(count * SECOND for count in (1, 2, 5, 10, 15, 30)),
     *(count * MINUTE for count in (1, 2, 5, 10, 15, 20, 30)),
@@ -108,10 +109,6 @@ class Settings:
     def min_count_for(self, words: int) -> int:
         """Unless it is set: 3 up to half a million words, 5 at a million, 16 at ten million."""
         return self.min_count or max(3, round(math.sqrt(words) / 200))
-
-    def least_min_count(self, words: int) -> int:
-        """The lowest that it can still be. A window that expires nothing never shrinks."""
-        return self.min_count_for(words if self.window_ms is None else 0)
 
     def bucket_ms(self, every: int | None = None) -> int:
         """The step by which the window moves: about a sixtieth of the recent span, and a divisor of all."""

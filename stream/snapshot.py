@@ -32,6 +32,15 @@ class Phrase(msgspec.Struct, frozen=True):
     features: dict[str, float]
 
 
+class Mention(msgspec.Struct, frozen=True):
+    """`text[start:end]` is a spelling of `phrase`."""
+
+    start: int
+    end: int
+    phrase: str
+    score: float
+
+
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     schema: int = 1
     stream: str

@@ -100,7 +100,8 @@ def test_ties_do_not_depend_on_the_hash_seed(tmp_path):
     path = write_lines(tmp_path / "tied.jsonl", [{"text": text} for text in among_ordinary(*tied)])
     outputs = {call("mine", path, "--format", "json", env={"PYTHONHASHSEED": seed}).stdout for seed in "123"}
     assert len(outputs) == 1
-    assert [phrase for phrase in counts_of(json.loads(outputs.pop())) if phrase in tied] == tied
+    (paper,) = snapshots("mine", path, "--format", "json", "--scorer", "paper")
+    assert [phrase for phrase in counts_of(paper) if phrase in tied] == tied
 
 
 def test_hostile_text_stays_text(tmp_path):

@@ -126,13 +126,17 @@ def test_documents_longer_than_a_chunk_count_once_each():
     check(miner, documents)
 
 
-def test_counts_hold_while_min_count_grows_with_the_window(monkeypatch):
-    monkeypatch.setattr(type(Miner().settings), "min_count_for", lambda _, words: 2 + words // 300)
+@pytest.mark.parametrize("window", ["all", "20m"])
+def test_counts_hold_while_min_count_follows_the_window(window, monkeypatch):
+    monkeypatch.setattr(type(Miner().settings), "min_count_for", lambda _, words: 2 + words // 100)
     documents = random_documents(random.Random(2), 500, 10)
-    miner = Miner(window="all", keep_copies=True)
+    miner = Miner(window=window, keep_copies=True)
     for stop in range(50, 501, 50):
         ingest(miner, documents[stop - 50 : stop])
         check(miner, documents[:stop])
+    for _ in range(9):
+        miner.advance(miner.timeline.clock.now + 120_000)
+        check(miner, documents)
 
 
 def test_positions_may_wrap_around():

@@ -11,6 +11,8 @@ _PATIENCE_S = 0.5
 
 def printable(text: str) -> str:
     """One line, with anything that a terminal would obey written out as an escape."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

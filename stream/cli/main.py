@@ -10,6 +10,7 @@ import click
 
 from phrasetide.cli import options
 from phrasetide.cli.console import log_to_standard_error, printable
+from phrasetide.settings import TAGGED_PHRASES
 from phrasetide.state.errors import PhrasetideError, SettingsError
 
 DEFAULT_STATE = "phrasetide-state"
@@ -26,13 +27,26 @@ def commands() -> None:
 
 @commands.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@options.together(options.output_format, options.ranking, options.reading, options.config)
-def mine(files: tuple[str, ...], format: str, top: int, encoding: str | None, **settings: Any) -> None:
+@options.option(
+    "--annotate",
+    is_flag=True,
+    help=f"Print the documents with the best {TAGGED_PHRASES} phrases (or --top) marked.",
+)
+@options.together(options.output_format, options.top, options.ranking, options.reading, options.config)
+def mine(
+    files: tuple[str, ...], annotate: bool, format: str, top: int, encoding: str | None, **settings: Any
+) -> None:
     """Rank the phrases of whole files (- is standard input)."""
-    from phrasetide.cli.mine import mine_files
-    from phrasetide.cli.show import show
+    if annotate:
+        from phrasetide.cli.annotate import annotate_files
 
-    show(mine_files(files, encoding, top, settings), format)
+        chosen = click.get_current_context().get_parameter_source("top") != click.core.ParameterSource.DEFAULT
+        annotate_files(files, encoding, format, top if chosen else TAGGED_PHRASES, settings)
+    else:
+        from phrasetide.cli.mine import mine_files
+        from phrasetide.cli.show import show
+
+        show(mine_files(files, encoding, top, settings), format)
 
 
 @commands.command()
@@ -60,7 +74,12 @@ def mine(files: tuple[str, ...], format: str, top: int, encoding: str | None, **
     "--group", default="phrasetide", metavar="NAME", help="The consumer group that shows the lag."
 )
 @options.together(
-    options.publishing, options.timing("24h", None), options.ranking, options.reading, options.config
+    options.publishing,
+    options.timing("24h", None),
+    options.top,
+    options.ranking,
+    options.reading,
+    options.config,
 )
 def run(**arguments: Any) -> None:
     """Consume a stream, keep state, and publish snapshots."""
@@ -71,7 +90,9 @@ def run(**arguments: Any) -> None:
 
 @commands.command()
 @options.option("--state", metavar="DIR", help="Where to keep checkpoints.", show_default="temporary")
-@options.together(options.publishing, options.timing("1h", "2s"), options.ranking, options.config)
+@options.together(
+    options.publishing, options.timing("1h", "2s"), options.top, options.ranking, options.config
+)
 def demo(**arguments: Any) -> None:
     """Run on a synthetic English and Chinese feed."""
     from phrasetide.cli.run import run_demo
@@ -91,6 +112,40 @@ def top(state: str, rejects: bool, top: int, format: str) -> None:
         show_rejects(state, format)
     else:
         show(stored_snapshot(state, top), format)
+
+
+@commands.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@options.option(
+    "--language",
+    type=options.LISTED,
+    multiple=True,
+    metavar="CODE",
+    help="Download this Wikipedia's titles. Repeatable.",
+)
+@options.option(
+    "--mirror", default="https://dumps.wikimedia.org", metavar="URL", help="Where to download from."
+)
+@options.option("--output", default="phrases.kb", metavar="FILE", help="The file to write.")
+@options.config
+def kb(files: tuple[str, ...], language: tuple[str, ...], mirror: str, output: str) -> None:
+    """Build a knowledge base from lists or Wikipedia's titles."""
+    from phrasetide.cli.kb import build_knowledge
+
+    build_knowledge(files, language, mirror, output)
+
+
+@commands.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.option("--plot", metavar="FILE", help="Draw precision against recall, as .png, .svg or .pdf.")
+@options.together(options.output_format, options.ranking, options.reading, options.config)
+def evaluate(
+    files: tuple[str, ...], plot: str | None, format: str, encoding: str | None, **settings: Any
+) -> None:
+    """Measure precision and recall against a knowledge base."""
+    from phrasetide.cli.evaluate import evaluate_files
+
+    evaluate_files(files, encoding, format, plot, settings)
 
 
 def main() -> NoReturn:
@@ -115,7 +170,7 @@ def main() -> NoReturn:
         status = 130
     except OSError as error:
         status = _fail(f"{error}; check the output and the disk", 1)
-    logging.shutdown()
+    gc.freeze()  # a last collection would visit every word of the vocabulary
     sys.exit(status)
 
 
@@ -130,4 +185,4 @@ def _tune_interpreter() -> None:
     # Batches make many short-lived objects and no cycles, so the collector need seldom look.
     gc.set_threshold(500_000, 5, 5)
     # A thread that comes out of a kernel needs the GIL only for a moment.
-    sys.setswitchinterval(0.002)
+    sys.setswitchinterval(0.001)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -10,8 +10,9 @@ import msgspec
 from phrasetide.cli.console import progress_bar
 from phrasetide.ledger import Bookkeeper, Tally, digest
 from phrasetide.miner import Miner
+from phrasetide.settings import Settings
 from phrasetide.snapshot import Snapshot
-from phrasetide.sources.base import Lane
+from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.pipe import open_input
 from phrasetide.sources.reader import Reader
@@ -28,28 +29,30 @@ def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: d
     return msgspec.structs.replace(snapshot, stream=digest(snapshot.to_json()))
 
 
-def count_files(miner: Miner, paths: Sequence[str], encoding: str | None) -> None:
+def count_files(
+    miner: Miner, paths: Sequence[str], encoding: str | None, keep: Callable[[Batch], None] | None = None
+) -> None:
     books = Bookkeeper(Tally())
     with progress_bar() as progress:
         for done, path in enumerate(paths):
-            for share in _count_file(path, encoding, miner, books):
+            for batch, share in _read_file(path, encoding, miner.settings):
+                good = batch[batch.faults == Fault.NONE] if batch.faults.any() else batch
+                miner.ingest(good.texts.tolist(), good.times)
+                books.enter(batch)
                 progress((done + share) / len(paths))
+                if keep:
+                    keep(good)
     if books.tally.rejects and not books.tally.documents:
         raise InputError(f"every record was set aside ({books.summary()}); see the warnings above")
     if books.tally.rejects:
         log.warning("set aside: %s", books.summary())
 
 
-def _count_file(path: str, encoding: str | None, miner: Miner, books: Bookkeeper) -> Iterator[float]:
-    """Yields the share that has been read, where the size is known."""
+def _read_file(path: str, encoding: str | None, settings: Settings) -> Iterator[tuple[Batch, float]]:
+    """Each batch comes with the share that has been read, or 0 if the size is unknown."""
     file, name = open_input(path)
     with file:
         size = os.fstat(file.fileno()).st_size if file.seekable() else 0
-        for batch in Reader(
-            file, name, Lane(name), Fields(miner.settings.text_field, None, dated=False), encoding
-        ):
-            good = batch.faults == Fault.NONE
-            miner.ingest(batch.texts[good].tolist(), batch.times[good])
-            books.enter(batch)
-            if size:
-                yield file.tell() / size
+        fields = Fields(settings.text_field, None, settings.author_field, dated=False)
+        for batch in Reader(file, name, Lane(name), fields, encoding):
+            yield batch, file.tell() / size if size else 0

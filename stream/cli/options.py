@@ -47,7 +47,7 @@ def _load_config(context: click.Context, _parameter: click.Parameter, path: str 
     assert isinstance(group, click.Group)
     known = {
         each.name: each
-        for command in group.commands.values()
+        for command in (*group.commands.values(), context.command)
         for each in command.params
         if isinstance(each, click.Option)
     }
@@ -106,7 +106,6 @@ reading = together(
     option("--user-dict", metavar="FILE", help="More Chinese words, in jieba's format."),
 )
 ranking = together(
-    top,
     option(
         "--min-count",
         type=int,
@@ -131,7 +130,7 @@ ranking = together(
         type=LISTED,
         multiple=True,
         metavar="FILE",
-        help="Known phrases, one a line. Repeatable.",
+        help="Known phrases: a list, or a file from `kb`. Repeatable.",
         show_default="built in",
     ),
     option("--keep-copies", is_flag=True, help="Count every repeat of a text."),

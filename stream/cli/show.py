@@ -30,16 +30,33 @@ def show(snapshot: Snapshot, form: str) -> None:
         rows = [(*msgspec.structs.astuple(row)[:-1], *row.features.values()) for row in snapshot.phrases]
         write_csv(["rank", "phrase", "score", "count", "documents", *snapshot.weights], rows)
     else:
-        from rich.console import Console
-
         from phrasetide.sinks.terminal import phrase_table
 
-        console = Console(
-            file=io.StringIO(), force_terminal=sys.stdout.isatty(), width=None if sys.stdout.isatty() else 200
+        _write_rich(phrase_table(snapshot))
+
+
+def write_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        cells = (
+            f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in row
         )
-        with console.capture() as captured:
-            console.print(phrase_table(snapshot))
-        write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    _write_rich(table)
+
+
+def _write_rich(table: object) -> None:
+    from rich.console import Console
+
+    terminal = sys.stdout.isatty()
+    console = Console(file=io.StringIO(), force_terminal=terminal, width=None if terminal else 200)
+    with console.capture() as captured:
+        console.print(table)
+    write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
 
 def stored_snapshot(state: str, top: int) -> Snapshot:
@@ -61,12 +78,14 @@ def show_rejects(state: str, form: str) -> None:
     elif form == "json":
         write(msgspec.json.Encoder().encode_lines([reject._asdict() for reject in rejects]).decode())
     else:
-        write("".join(f"{printable(each.input)}\t{each.position}\t{each.reason}\n" for each in rejects))
+        write_table(Reject._fields, rejects)
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *([*map(_inert, row)] for row in rows)])
+    csv.writer(text, lineterminator="\n").writerows(
+        [*filter(None, [header]), *([*map(_inert, row)] for row in rows)]
+    )
     write(text.getvalue())
 
 
@@ -77,4 +96,4 @@ def _inert(cell: object) -> object:
 
 def write(text: str) -> None:
     """In UTF-8, whatever the locale."""
-    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))

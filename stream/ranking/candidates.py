@@ -74,12 +74,15 @@ def short_enough(grams: Grams, settings: Settings) -> Longs:
 
 def passes_cuts(found: Candidates, settings: Settings) -> Bools:
     """The PMI cut, and for a single word the spell check."""
-    return (found.pmi >= settings.min_pmi) & ((found.length > 1) | found.grams.words.listed[found.last])
+    return np.asarray(
+        (found.pmi >= settings.min_pmi) & ((found.length > 1) | found.grams.words.listed[found.last]),
+        np.bool_,
+    )
 
 
 def between_content_words(grams: Grams, rows: Longs) -> Longs:
     is_stop = grams.words.is_stop
-    return rows[~(is_stop[grams.first[rows]] | is_stop[grams.last[rows]])]
+    return np.asarray(rows[~(is_stop[grams.first[rows]] | is_stop[grams.last[rows]])], np.int64)
 
 
 def paper_candidates(grams: Grams, settings: Settings) -> Candidates:

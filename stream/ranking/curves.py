@@ -37,7 +37,7 @@ def shipped_model(informed: bool) -> Model:
 def groups_of(found: Candidates) -> Bytes:
     keys = found.grams.words.keys
     chinese = keys.starts_han[found.first] | keys.ends_han[found.last]
-    return (chinese + 2 * (found.length == 1)).astype(np.uint8)
+    return np.asarray((chinese + 2 * (found.length == 1)), np.uint8)
 
 
 def add_scaled(totals: Floats, values: Floats, groups: Bytes, curve: Curve, weight: float = 1.0) -> None:

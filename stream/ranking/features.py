@@ -92,11 +92,11 @@ def parts_of_speech(found: Candidates) -> Floats:
 
 def first_word_usualness(found: Candidates) -> Floats:
     """ln of its uses in a billion words of ordinary text."""
-    return found.grams.words.usualness[found.first].astype(np.float64)
+    return np.asarray(found.grams.words.usualness[found.first], np.float64)
 
 
 def last_word_usualness(found: Candidates) -> Floats:
-    return found.grams.words.usualness[found.last].astype(np.float64)
+    return np.asarray(found.grams.words.usualness[found.last], np.float64)
 
 
 def reach(found: Candidates) -> Floats:
@@ -145,7 +145,9 @@ class Known:
         """ln(1 + the longer entries that start or end with the whole of it)."""
         keys, knowledge = found.grams.key[found.rows], self._knowledge
         starting = _counts(keys, knowledge.starts, knowledge.start_counts)
-        return np.log1p(starting + _counts(keys, knowledge.ends, knowledge.end_counts))
+        return np.asarray(
+            np.log1p(starting + _counts(keys, knowledge.ends, knowledge.end_counts)), np.float64
+        )
 
     def known_siblings_start(self, found: Candidates) -> Floats:
         """ln of how much more often than usual the other candidates with its first word are entries."""

@@ -1,7 +1,7 @@
 """The knowledge base: phrases that are known to be good, from which the weights are learnt."""
 
 import gzip
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 from itertools import islice
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from phrasetide.settings import MOST_WORDS
 from phrasetide.state.arrays import Hashes, Ints, Longs
 from phrasetide.state.compiled import kernel
-from phrasetide.state.vocabulary import WORD, Vocabulary
+from phrasetide.state.vocabulary import Vocabulary
 from phrasetide.text.cache import cached_table
 from phrasetide.text.chinese import Segmenter
 from phrasetide.text.fold import fold
@@ -45,8 +45,7 @@ def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
         ids, sizes = vocabulary.intern(tokens), np.diff(tokens.bounds)
         breaks = np.add.reduceat(ids < 0, tokens.bounds[:-1], dtype=np.int32)
         pieces.append(ids[np.repeat((breaks == 2) & (sizes <= MOST_WORDS + 2), sizes)])
-    ids = np.concatenate(pieces)
-    words = np.where(ids < 0, -1, vocabulary.rows[ids.clip(0), WORD]).astype(np.int32)
+    words = vocabulary.words_of(np.concatenate(pieces))
     table = word_keys(vocabulary.words)
     firsts = np.flatnonzero((words[:-1] < 0) & (words[1:] >= 0)) + 1
     stops = np.flatnonzero((words[:-1] >= 0) & (words[1:] < 0)) + 1
@@ -57,6 +56,16 @@ def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
     starts = (_keys(table, words, firsts[rows], firsts[rows] + size) for size, rows in longer)
     ends = (_keys(table, words, stops[rows] - size, stops[rows]) for size, rows in longer)
     return KnowledgeBase(keys, *_counted(starts), *_counted(ends))
+
+
+def merged(bases: Sequence[KnowledgeBase]) -> KnowledgeBase:
+    """An entry that is in two of the bases counts twice towards its pieces."""
+    if len(bases) == 1:
+        return bases[0]
+    keys, starts, start_counts, ends, end_counts = (
+        np.concatenate(column) for column in list(zip(*bases, strict=True))[:5]
+    )
+    return KnowledgeBase(np.unique(keys), *_summed(starts, start_counts), *_summed(ends, end_counts))
 
 
 @cached_table(KnowledgeBase)
@@ -80,6 +89,11 @@ def _extend_all(table: WordKeys, words: Ints, firsts: Longs, stops: Longs, keys:
     for entry in range(len(keys)):
         for at in range(firsts[entry] + 1, stops[entry]):
             keys[entry] = extended(table, keys[entry], words[at - 1], words[at])
+
+
+def _summed(keys: Hashes, counts: Ints) -> tuple[Hashes, Ints]:
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(places, counts).astype(np.int32)
 
 
 def _counted(pieces: Iterator[Hashes]) -> tuple[Hashes, Ints]:

@@ -4,21 +4,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phrasetide.ranking.grams import Grams
+from phrasetide.settings import MOST_WORDS
 from phrasetide.state.arrays import Floats, Ints, Longs
 from phrasetide.state.compiled import kernel, prefetch
 
 
-def merged_pmi(grams: Grams, rows: Longs, max_words: int) -> Floats:
-    """Merge the adjacent pair with the highest PMI until two units are left, and return theirs.
+def merged_units(grams: Grams, rows: Longs) -> tuple[Floats, Floats]:
+    """Merge the adjacent pair with the highest PMI until two units are left, and return their counts.
 
-    Probabilities are shares of all frequent N-grams of up to `max_words` words (Equation 2).
-    The value for a single word is 0.
+    Both are a single word's own count.
     """
+    counts = np.empty((2, len(rows)))
+    scratch = (np.empty((MOST_WORDS + 1, MOST_WORDS + 1)), np.empty(MOST_WORDS + 1, np.int64))
+    _merge(rows, grams.prefix, grams.suffix, grams.length, grams.count, *scratch, counts)
+    return counts[0], counts[1]
+
+
+def merged_pmi(grams: Grams, rows: Longs, max_words: int) -> Floats:
+    """Probabilities are shares of all frequent N-grams of up to `max_words` words (Equation 2)."""
     total = float((grams.count * (grams.length <= max_words)).sum(dtype=np.int64))
-    values = np.zeros(len(rows))
-    scratch = (np.empty((max_words + 1, max_words + 1)), np.empty(max_words + 1, np.int64))
-    _merge(rows, grams.prefix, grams.suffix, grams.length, grams.count, total, *scratch, values)
-    return values
+    left, right = merged_units(grams, rows)
+    return np.log(grams.count[rows] * total / (left * right))
 
 
 @kernel
@@ -28,18 +34,15 @@ def _merge(
     suffix: Ints,
     length: NDArray[np.int8],
     count: Ints,
-    total: float,
     f: Floats,
     edges: Longs,
-    values: Floats,
+    counts: Floats,
 ) -> None:
     for index in range(len(rows)):
         ahead = rows[min(index + 8, len(rows) - 1)]
         for column in (prefix, suffix, count):
             prefetch(column, suffix[ahead])
         tail, units = rows[index], np.int64(length[rows[index]])
-        if units < 2:
-            continue
         # f[a, b] is the count of the words from a up to b.
         for start in range(units):
             part = tail
@@ -49,16 +52,14 @@ def _merge(
             tail = suffix[tail]
             edges[start] = start
         edges[units] = units
-        while True:
+        while units > 2:
             best, joint = 0.0, 0
             for edge in range(1, units):
                 left, middle, right = edges[edge - 1], edges[edge], edges[edge + 1]
                 ratio = f[left, right] / (f[left, middle] * f[middle, right])
                 if ratio > best:  # so the leftmost wins a tie
                     best, joint = ratio, edge
-            if units == 2:
-                break
             for edge in range(joint, units):
                 edges[edge] = edges[edge + 1]
             units -= 1
-        values[index] = np.log(best * total)
+        counts[0, index], counts[1, index] = f[0, edges[1]], f[edges[units - 1], edges[units]]

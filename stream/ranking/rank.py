@@ -12,7 +12,8 @@ from phrasetide.ranking.spelling import join, spell
 from phrasetide.ranking.tidy import signature
 from phrasetide.settings import Settings
 from phrasetide.snapshot import Phrase, Weight
-from phrasetide.state.arrays import Longs
+from phrasetide.state.arrays import Hashes, Longs
+from phrasetide.state.errors import SettingsError
 from phrasetide.state.nodes import DOCUMENTS
 from phrasetide.state.window import Cut
 
@@ -22,6 +23,7 @@ _DECIMALS = 9
 class Ranking(NamedTuple):
     weights: dict[str, Weight]
     phrases: list[Phrase]
+    keys: Hashes
 
 
 def score(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> Scored:
@@ -29,6 +31,8 @@ def score(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> Scored:
 
 
 def rank(cut: Cut, knowledge: KnowledgeBase, settings: Settings, top: int) -> Ranking:
+    if top < 1:
+        raise SettingsError("top must be 1 or more")
     return listing(score(Grams(cut), knowledge, settings), settings, top)
 
 
@@ -52,6 +56,7 @@ def listing(scored: Scored, settings: Settings, top: int) -> Ranking:
             for name, row in zip(scored.features, table.round(_DECIMALS).tolist(), strict=True)
         },
         [Phrase(place, *row) for place, row in enumerate(columns, 1)],
+        shown.grams.key[shown.rows],
     )
 
 

@@ -1,5 +1,6 @@
 """The two scorers. Both give Σ contribution × penalty × feature; they differ in features and in scale."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,8 @@ def quality_scores(
     pieces = (
         found.where(slice(start, start + _AT_ONCE)) for start in range(0, len(found.rows) or 1, _AT_ONCE)
     )
-    scores = np.concatenate(list(map(score, pieces)))
+    with ThreadPoolExecutor(2) as pool:
+        scores = np.concatenate(list((pool.map if len(found.rows) > _AT_ONCE else map)(score, pieces)))
     return Scored(found, features, contribution, penalty, scores, is_whole(found, scores))
 
 

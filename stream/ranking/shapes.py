@@ -14,7 +14,8 @@ from phrasetide.state.compiled import helper, kernel
 from phrasetide.state.nodes import AFTER_BREAK, AS_NAME, BEFORE_BREAK, BEFORE_STOP, COUNT, IN_PROSE, QUOTED
 from phrasetide.text.lexicon import Part
 
-_CONNECTORS = "'s & a and against at by for from in of on per the to vs with without 和 与 之 及 对 一 二 三 多 中 上 下 内 日"
+_CONNECTORS = "'s & a and against at by for from in of on per the to vs with without "
+_CONNECTORS += "和 与 之 及 对 一 二 三 多 中 上 下 内 日"
 _DATE_WORDS = (
     "last next early late earlier later past previous first second third fourth fiscal mid half end start"
 )
@@ -45,7 +46,7 @@ class Shape(IntEnum):
 
 # Bits of a word's role.
 (
-    _STOP,
+    STOP,
     _VERBAL,
     _FINITE,
     _NUMBER,
@@ -71,7 +72,7 @@ def word_roles(words: Words) -> Ints:
     unit = np.isin(parts, (Part.UNIT, Part.TIME, Part.NUMBER))
     timely = unit | words.among(_PERIODS)
     roles = {
-        _STOP: words.is_stop,
+        STOP: words.is_stop,
         _VERBAL: words.is_stop & ~words.among(_CONNECTORS),
         _FINITE: ends_with("ed", parts == Part.PAST),
         _NUMBER: parts == Part.NUMBER,
@@ -82,9 +83,12 @@ def word_roles(words: Words) -> Ints:
         _SUBSTANTIAL: ~(timely | words.is_stop | words.among(_DATE_WORDS)),
         _DEMONYM: ends_with(("an", "ese", "ish"), np.isin(parts, (Part.NAME, Part.ADJECTIVE))),
         HAN: han,
-        TRAILING: np.isin(parts, (Part.ADVERB, Part.FUNCTION, Part.PAST)),
+        TRAILING: np.isin(parts, (Part.ADVERB, Part.FUNCTION, Part.PAST))
+        | (han & np.isin(parts, (Part.IDIOM, Part.ADJECTIVE, Part.VERB))),
     }
-    return np.sum([holds * np.int32(role) for role, holds in roles.items()], axis=0, dtype=np.int32)
+    return np.asarray(
+        np.sum([holds * np.int32(role) for role, holds in roles.items()], axis=0, dtype=np.int32), np.int32
+    )
 
 
 def shapes(grams: Grams, settings: Settings) -> Bytes:
@@ -132,7 +136,7 @@ def _judge(
         verdicts[row] = Shape.TOO_LONG.value
         if max_words >= 3:
             for part, added in ((above, tail), (suffix[row], head)):
-                if count[row] >= INSEPARABLE * count[part] and not added & _STOP:
+                if count[row] >= INSEPARABLE * count[part] and not added & STOP:
                     verdicts[part] = Shape.RUNS_ON.value
 
 
@@ -142,9 +146,9 @@ def _shape(node: Ints, prefix_count: int, length: int, head: int, tail: int, see
         return Shape.DATE.value
     if tail & _DEMONYM and 3 * (node[BEFORE_BREAK] + node[BEFORE_STOP]) < node[COUNT]:
         return Shape.MODIFIER.value
-    if _is_title(node, prefix_count, head, tail) and (length > 1 or not tail & _STOP):
+    if _is_title(node, prefix_count, head, tail) and (length > 1 or not tail & STOP):
         return Shape.TITLE.value
-    if (head | tail) & _STOP:
+    if (head | tail) & STOP:
         return Shape.STOP_WORD_AT_EDGE.value
     if seen & _VERBAL or tail & _FINITE:
         return Shape.CLAUSE.value
@@ -158,6 +162,6 @@ def _is_title(node: Ints, prefix_count: int, head: int, tail: int) -> bool:
     if tail & HAN:
         return bool(2 * node[QUOTED] > count)
     # After a break a capital proves nothing, and "I" and "A" always have one.
-    if (head & _STOP and 2 * node[AFTER_BREAK] >= count) or (tail & _STOP and 2 * count <= prefix_count):
+    if (head & STOP and 2 * node[AFTER_BREAK] >= count) or (tail & STOP and 2 * count <= prefix_count):
         return False
     return bool(node[AS_NAME] >= max(0.9 * node[IN_PROSE], 0.5 * count, 3))

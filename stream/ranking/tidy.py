@@ -5,13 +5,13 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from phrasetide.ranking.candidates import Candidates
-from phrasetide.ranking.shapes import HAN, INSEPARABLE, TRAILING, word_roles
+from phrasetide.ranking.candidates import Candidates, is_name
+from phrasetide.ranking.shapes import HAN, INSEPARABLE, STOP, TRAILING, word_roles
 from phrasetide.state.arrays import Bools, Bytes, Floats, Ints
 from phrasetide.state.compiled import kernel
 
 _CLEARLY_BETTER = 2.0
-_PADDED, _COVERED, _HOLDS_PREFIX, _HOLDS_SUFFIX = 1, 2, 4, 8
+_PADDED, _COVERED, _HOLDS_PREFIX, _HOLDS_SUFFIX, _NAME, _BESIDE_NAME = (1 << bit for bit in range(6))
 
 
 def is_whole(found: Candidates, scores: Floats) -> Bools:
@@ -24,6 +24,7 @@ def is_whole(found: Candidates, scores: Floats) -> Bools:
     ]
     links = (grams.prefix, grams.suffix, grams.first, grams.last, grams.length, grams.count)
     best_part, marks = np.full_like(own, -np.inf), np.zeros(len(own), np.uint8)
+    marks[found.rows[is_name(found)]] = _NAME
     _compare(order, *links, word_roles(grams.words), own, best_part, marks)
     whole: Bools = marks[found.rows] & (_PADDED | _COVERED) == 0
     return whole
@@ -50,6 +51,11 @@ def _compare(
         ):
             if count[row] < INSEPARABLE * count[part]:
                 continue
+            # A name is whole, whatever common words stand around it.
+            if marks[part] & (_NAME | _BESIDE_NAME) and not marks[row] & _NAME and not roles[added] & HAN:
+                if not roles[added] & STOP:
+                    continue
+                marks[row] |= _BESIDE_NAME
             if length[part] > 1:
                 # "iPhone 15 Pro" is whole, whatever Chinese stands around it.
                 if roles[added] & HAN and not (roles[first[part]] | roles[last[part]]) & HAN:
@@ -58,7 +64,7 @@ def _compare(
             marks[row] |= link
         # A comment such as "真不错" is padding, unless it makes the phrase clearly better.
         margin = -_CLEARLY_BETTER if roles[last[row]] & TRAILING else _CLEARLY_BETTER
-        marks[row] |= _PADDED * (best_part[row] > own[row] + margin)
+        marks[row] |= _PADDED * (best_part[row] > own[row] + margin and not marks[row] & _NAME)
     for row in order[::-1]:
         if marks[row] & _COVERED or (own[row] > -np.inf and not marks[row] & _PADDED):
             for part, link in ((prefix[row], _HOLDS_PREFIX), (suffix[row], _HOLDS_SUFFIX)):

@@ -57,7 +57,7 @@ def fitted_contributions(features: Floats, labels: Bools, groups: Bytes, penalty
     """
     weights = np.ones(len(features))
     # Each language has its own share of known phrases, and one with hardly any has nothing to teach.
-    taught = [group for group in np.unique(groups) if _FEWEST_LABELS <= labels[groups == group].sum()]
+    taught = [group for group in np.unique(groups) if labels[groups == group].sum() >= _FEWEST_LABELS]
     if taught:
         rows = np.isin(groups, taught)
         members = np.array([groups[rows] == group for group in taught])

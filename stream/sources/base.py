@@ -37,13 +37,30 @@ class Batch:
     cursors: Longs
     """The lane's cursor once the record is counted."""
     lanes: NDArray[np.object_]
+    ids: NDArray[np.object_]
+    authors: NDArray[np.object_]
+    urls: NDArray[np.object_]
 
     @classmethod
     def of(cls, documents: Documents, lane: Lane, places: Sequence[int] | Longs, cursors: Longs) -> "Batch":
-        texts = np.fromiter(documents.texts, np.object_, len(cursors))
-        lanes = np.empty(len(cursors), np.object_)
+        size = len(cursors)
+        texts, ids, authors, urls = (
+            np.fromiter(column, np.object_, size) if column else np.empty(size, np.object_)
+            for column in (documents.texts, documents.ids, documents.authors, documents.urls)
+        )
+        lanes = np.empty(size, np.object_)
         lanes.fill(lane)
-        return cls(texts, documents.times, documents.faults, np.asarray(places, np.int64), cursors, lanes)
+        return cls(
+            texts,
+            documents.times,
+            documents.faults,
+            np.asarray(places, np.int64),
+            cursors,
+            lanes,
+            ids,
+            authors,
+            urls,
+        )
 
     @classmethod
     def moving(cls, lane: Lane, cursor: int) -> "Batch":
@@ -58,6 +75,12 @@ class Batch:
         return cls(
             *(np.concatenate([getattr(batch, column.name) for batch in batches]) for column in fields(cls))
         )
+
+    def ids_or_places(self) -> list[str]:
+        return [
+            str(place if id_ in (None, "") else id_)
+            for id_, place in zip(self.ids, self.places.tolist(), strict=True)
+        ]
 
     def __len__(self) -> int:
         return len(self.times)

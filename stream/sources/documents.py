@@ -63,6 +63,10 @@ class Documents(NamedTuple):
     texts: list[str]
     times: Longs
     faults: Bytes
+    ids: Sequence[object] = ()
+    """Empty if no record has one; so too for the columns below."""
+    authors: Sequence[object] = ()
+    urls: Sequence[object] = ()
 
 
 def decode_json(data: bytes) -> Record:
@@ -109,10 +113,19 @@ class Fields:
     With `check`, it stops an input whose first records all lack the text field.
     """
 
-    def __init__(self, text: str | None, time: str | None, *, dated: bool = True, check: bool = True) -> None:
+    def __init__(
+        self,
+        text: str | None,
+        time: str | None,
+        author: str | None = None,
+        *,
+        dated: bool = True,
+        check: bool = True,
+    ) -> None:
         self.text = (text,) if text else TEXT_FIELDS
         self.title = tuple(name for name in TITLE_FIELDS if field_key(name) != field_key(text))
         self.time = ((time,) if time else TIME_FIELDS) if dated else ()
+        self.author = (author or "author",)
         self.trusted = not check
         self._named_time = time if dated else None
         self._sampled = 0
@@ -154,7 +167,9 @@ class Fields:
         if titles := _column(rows, keys, self.title):
             texts = list(map(_with_title, titles, texts))
         stamps = _column(rows, keys, self.time)
-        return _checked(texts, read_times(stamps) if stamps else np.full(len(rows), UNDATED), faults)
+        documents = _checked(texts, read_times(stamps) if stamps else np.full(len(rows), UNDATED), faults)
+        ids, authors, urls = (_column(rows, keys, names) for names in (("id",), self.author, ("url", "link")))
+        return documents._replace(ids=ids, authors=authors, urls=urls)
 
     def _sample(self, records: Sequence[Record], documents: Documents, origin: str) -> None:
         for record, fault in zip(records, documents.faults.tolist(), strict=True):

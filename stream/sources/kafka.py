@@ -32,7 +32,7 @@ _FIXED = {
     "auto_offset_reset": "none",  # any other choice skips or rereads in silence
     "isolation_level": "read_committed",
 }
-_DEFAULTS = {"allow_auto_create_topics": False, "max_poll_records": 10_000, "fetch_max_wait_ms": 100}
+_DEFAULTS = {"allow_auto_create_topics": False, "max_poll_records": 4000, "fetch_max_wait_ms": 100}
 
 
 class KafkaSource(Source):

@@ -104,12 +104,13 @@ def _detect(sample: bytes, name: str) -> str:
     return found["encoding"] or "utf-8"
 
 
-def read_list(path: File) -> list[str]:
-    """The lines of a small file that is not a feed, such as a knowledge base or a dictionary."""
+def read_list(path: File) -> Iterator[str]:
+    """The lines of a file that is not a feed, such as a knowledge base or a dictionary."""
     with explained(str(path)), Path(path).open("rb") as file:
         lines = Lines(file, str(path))
-        data = b"\n".join([*(line for block in iter(lines.read, None) for line in block), *lines.flush()])
-        return data.decode().splitlines()
+        for block in iter(lines.read, None):
+            yield from b"\n".join(block).decode().splitlines()
+        yield from b"".join(lines.flush()).decode().splitlines()
 
 
 @contextmanager

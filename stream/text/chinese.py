@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ _MOST_FREQUENT = 10**9
 UserWord = tuple[str, int | None]
 
 
-def parse_user_dictionary(lines: Sequence[str]) -> list[UserWord]:
+def parse_user_dictionary(lines: Iterable[str]) -> list[UserWord]:
     """Read jieba's format: on each line a word, then an optional frequency and tag."""
     entries = [match for line in lines if (match := _ENTRY.fullmatch(line.strip()))]
     for entry in entries:

@@ -74,7 +74,7 @@ def word_forms() -> WordForms:
     stop |= {
         word
         for word, frequency, tag in jieba_dictionary()
-        if tag == "r" and frequency >= 100 and word[0] in "这那每本该此各某哪"
+        if tag == "r" and frequency >= 100 and word[0] in "那每本该此各某哪"
     }
     stop -= set(_CONTENT_WORDS.split())
     traits = dict.fromkeys(sorted(stop), STOP)
@@ -117,6 +117,7 @@ def fold(spellings: list[str]) -> tuple[list[str], Ints]:
     traits |= (kinds == UPPER) * CAPITALISED | (kinds == LOWER) * LOWER_CASE | (kinds == DIGIT) * NUMBER
     traits |= np.isin(initials, code_points("$£€¥")) * NUMBER
     traits |= np.fromiter(map(ne, words, lowered), np.bool_, len(words)) * PLURAL
+    traits |= (initials == ord("这")) * STOP  # "this" joins any measure word, more than a list could hold
     return words, traits
 
 

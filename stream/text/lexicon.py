@@ -51,7 +51,8 @@ _TAGS = {
     Part.IDIOM: "i l",
 }
 _PARTS = {tag: part for part, tags in _TAGS.items() for tag in tags.split()}
-_BY_HAND = {
+_PRECEDENCE = {"NNS": 1, "NN": 2, "CD": 3}
+_CORRECTIONS = {
     Part.TIME: "monday tuesday wednesday thursday friday saturday sunday january february march april june july "
     "august september october november december jan feb apr aug sept sep oct nov dec today tonight yesterday "
     "tomorrow a.m p.m 年 月 日 号",
@@ -82,13 +83,11 @@ def lexicon() -> Lexicon:
 
     # Of the spellings that fold together, the last one decides: lower case, singular and common ones.
     tagged = [(word, tag) for word, tag in english_tags().items() if re.match(r"[^\W_]", word)]
-    tagged.sort(
-        key=lambda entry: (entry[0].islower(), entry[0].istitle(), entry[1] == "NNS", entry[1] == "NN")
-    )
+    tagged.sort(key=lambda entry: (entry[0].islower(), entry[0].istitle(), _PRECEDENCE.get(entry[1], 0)))
     tagged += [(word, tag) for word, _, tag in sorted(chinese, key=lambda entry: entry[1])]
     folded = fold([word for word, _ in tagged])[0]
     parts = {word: _PARTS.get(tag, Part.FUNCTION) for word, (_, tag) in zip(folded, tagged, strict=True)}
-    for part, listing in _BY_HAND.items():
+    for part, listing in _CORRECTIONS.items():
         parts |= dict.fromkeys(fold(listing.split())[0], part)
 
     words = sorted(uses.keys() | parts.keys())

@@ -46,6 +46,12 @@ def strip_markup(text: str) -> str:
     return text
 
 
+def end_of_character(text: str, at: int) -> int:
+    """Where the character at `at` ends, if it is written as an entity."""
+    entity = text[at] == "&" and _ENTITY.match(text, at)
+    return entity.end() if entity else at + 1
+
+
 def _replace_tag(match: re.Match[str]) -> str:
     inline = (match[2] or "").lower() in _INLINE_NAMES
     if inline and match[0][1] == "/" and match.string.startswith("<", match.end()):

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phrasetide.state.arrays import code_points
+from phrasetide.state.arrays import Ints, code_points
 from phrasetide.state.tokens import Tokens
 from phrasetide.state.vocabulary import hash_spellings
-from phrasetide.text.characters import characters
+from phrasetide.text.characters import SPACE, characters
 from phrasetide.text.chinese import Segmenter
-from phrasetide.text.markup import strip_markup
+from phrasetide.text.markup import end_of_character, strip_markup
 from phrasetide.text.scan import MARGIN, compact, scan
 
 
@@ -21,7 +21,8 @@ def tokenize(texts: Sequence[str], segmenter: Segmenter | None) -> Tokens:
         return tokenize([text.replace("\0", "\x01") for text in texts], segmenter)
 
     chars = np.zeros(len(raw) + 2 * MARGIN, np.uint32)
-    stop, _ = compact(raw, kinds, chars, np.empty(len(raw), np.int32))
+    dropped = np.empty(len(raw), np.int32)
+    stop, left_out = compact(raw, kinds, chars, dropped)
     # A character makes at most a word and the break before it.
     starts, ends = np.empty(2 * len(raw) + 1, np.int32), np.empty(2 * len(raw) + 1, np.int32)
     bounds = np.zeros(len(texts) + 1, np.int64)
@@ -29,4 +30,20 @@ def tokenize(texts: Sequence[str], segmenter: Segmenter | None) -> Tokens:
     starts, ends = starts[:count], ends[:count]
     if any_han and segmenter:
         starts, ends = segmenter.split(chars, kinds, plain, starts, ends, bounds)
-    return Tokens(chars, starts, ends, hash_spellings(chars, starts, ends), bounds)
+    return Tokens(chars, starts, ends, hash_spellings(chars, starts, ends), bounds, dropped[:left_out])
+
+
+def source_spans(
+    texts: Sequence[str], tokens: Tokens, firsts: Ints, lasts: Ints
+) -> list[tuple[int, int, int]]:
+    """For each run of tokens, its document and its start and end in that document's text."""
+    starts = tokens.starts[firsts]
+    starts = starts + (characters().kinds[tokens.chars[starts]] == SPACE)
+    documents = np.searchsorted(tokens.bounds, firsts, side="right") - 1
+    origins = np.cumsum([0, *(len(text) + 1 for text in texts)])[documents] + MARGIN
+    start, last = (
+        at + np.searchsorted(tokens.dropped, at, side="right") - origins
+        for at in (starts, tokens.ends[lasts] - 1)
+    )
+    spans = zip(documents.tolist(), start.tolist(), last.tolist(), strict=True)
+    return [(document, first, end_of_character(texts[document], at)) for document, first, at in spans]

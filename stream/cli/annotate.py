@@ -1,0 +1,51 @@
+"""`mine --annotate`: print each document with its phrases marked."""
+
+import html
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from phrasetide.cli.console import printable
+from phrasetide.cli.mine import count_files
+from phrasetide.cli.show import write, write_csv
+from phrasetide.miner import Miner
+from phrasetide.snapshot import Mention
+from phrasetide.sources.base import Batch
+
+
+def annotate_files(
+    paths: Sequence[str], encoding: str | None, form: str, top: int, settings: dict[str, Any]
+) -> None:
+    miner = Miner(window="all", **settings)
+    batches: list[Batch] = []
+    count_files(miner, paths, encoding, keep=batches.append)
+    tagger = miner.tagger(top)
+    if form == "csv":
+        write_csv(["id", *Mention.__struct_fields__], [])
+    for batch in batches:
+        texts = batch.texts.tolist()
+        documents = zip(batch.ids_or_places(), texts, tagger.tag(texts), strict=True)
+        if form == "csv":
+            write_csv(
+                None, [(id_, *msgspec.structs.astuple(each)) for id_, _, found in documents for each in found]
+            )
+        elif form == "json":
+            rows = (
+                {"id": id_, "text": text, "phrases": msgspec.to_builtins(found)}
+                for id_, text, found in documents
+            )
+            write("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+        else:
+            write("".join(_marked(text, found) + "\n" for _, text, found in documents))
+
+
+def _marked(text: str, mentions: list[Mention]) -> str:
+    """One line in AutoPhrase's form. The text's own angle brackets are escaped, so every tag is ours."""
+    pieces, done = [], 0
+    for mention in mentions:
+        before, inside = text[done : mention.start], text[mention.start : mention.end]
+        pieces += [html.escape(before, False), "<phrase>", html.escape(inside, False), "</phrase>"]
+        done = mention.end
+    return printable(" ".join("".join([*pieces, html.escape(text[done:], False)]).split()))

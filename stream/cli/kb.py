@@ -1,0 +1,70 @@
+"""`kb`: compile a knowledge base."""
+
+import http.client
+import logging
+import re
+import tempfile
+import urllib.request
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from phrasetide.cli.console import progress_bar
+from phrasetide.ranking.knowledge_files import compile_knowledge, read_knowledge
+from phrasetide.state.errors import InputError, OutputError, SettingsError
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_S = 60
+
+
+def build_knowledge(files: Sequence[str], languages: Sequence[str], mirror: str, output: str) -> None:
+    target = Path(output)
+    if not files and not languages:
+        raise SettingsError("there is nothing to build from; name a list or a title dump, or give --language")
+    if target.resolve() in {Path(file).resolve() for file in files}:
+        raise SettingsError(f"{output} is both an input and the output; choose another --output")
+    try:
+        # Beside the target: a bad folder is found before the download, and a running miner never sees half a file.
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".phrasetide-") as folder:
+            dumps = [_download(language, mirror, Path(folder)) for language in languages]
+            knowledge = read_knowledge([*files, *dumps])
+            if not len(knowledge.keys):
+                raise InputError("no phrase was found; write one on each line")
+            draft = Path(folder, "draft")
+            draft.write_bytes(compile_knowledge(knowledge))
+            draft.replace(target)
+    except OSError as error:
+        raise OutputError(f"cannot write {output}: {error.strerror}; check its folder and disk") from error
+    log.info("wrote %s phrases to %s; use it with --kb", f"{len(knowledge.keys):,}", output)
+
+
+def _download(language: str, mirror: str, folder: Path) -> Path:
+    if not re.fullmatch(r"[a-z][a-z_-]{1,11}", language) or not re.match(r"https?://[^@]+$", mirror):
+        raise SettingsError("--language takes a code such as en or zh, and --mirror an http(s) address")
+    wiki = language.replace("-", "_") + "wiki"
+    path = folder / f"{wiki}-latest-all-titles-in-ns0.gz"
+    url = f"{mirror.rstrip('/')}/{wiki}/latest/{path.name}"
+    # Wikimedia refuses the default agents of HTTP libraries.
+    request = urllib.request.Request(
+        url, headers={"User-Agent": f"phrasetide/{version('phrasetide')} (kb builder)"}
+    )
+    log.info("downloading %s", url)
+    try:
+        with (
+            urllib.request.urlopen(request, timeout=_TIMEOUT_S) as reply,
+            path.open("wb") as file,
+            progress_bar() as progress,
+        ):
+            size = reply.length
+            while block := reply.read(1 << 20):
+                file.write(block)
+                progress(file.tell() / size if size else 0)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise InputError(
+            f"cannot download {url} ({error}); check --language, or fetch it and name the file"
+        ) from error
+    with path.open("rb") as file:
+        if file.read(2) != b"\x1f\x8b":
+            raise InputError(f"{url} is not a title dump; check --mirror")
+    return path
