@@ -25,8 +25,8 @@ from phrasetide.text.lexicon import Part
 KNOTS = 7
 LOGARITHMIC = ("frequency", "completeness")
 CODES = {"parts_of_speech": len(Part) ** 2, "length": 7}
-# Set by judgement. The score gains this much from each factor of e in a phrase's documents.
-REACH = {"plain": 0.8, "informed": 0.4}
+# Set by judgement. The score gains this much from each further factor of e in a phrase's documents.
+REACH = {"plain": [0.8] * 12, "informed": [0.3, 0.2, 0.3, *[0.45] * 9]}
 BYLINE = (0.0, 0.2, [0.0, -3.0, -6.0])
 # Most single words are titles, but make a dull list.
 HANDICAPS = {"plain": (0.0, 0.0, 2.0, 1.8), "informed": (0.0, 0.0, 2.0, 2.2)}
@@ -104,7 +104,7 @@ def model(kind, values, labels, groups, origins):
     curves = {
         name: (*ranges[name][:2], [heights[name].round(2).tolist() for heights, _ in fits]) for name in ranges
     }
-    curves["reach"] = (0, 20, [[0.0, 20 * REACH[kind]]] * len(GROUPS))
+    curves["reach"] = (0, len(REACH[kind]), [np.cumsum([0, *REACH[kind]]).round(2).tolist()] * len(GROUPS))
     curves["byline"] = (*BYLINE[:2], [BYLINE[2]] * len(GROUPS))
     lines = [
         f'  "{name}": '

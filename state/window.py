@@ -59,14 +59,19 @@ class Window:
         self._expired: list[int] = []
         self._sweep_at = _FIRST_SWEEP
 
-    def add(self, tokens: Tokens, buckets: Longs) -> None:
-        """Count documents. Each run of equal `buckets` is a span, so sorted ones cost least."""
+    def encode(self, tokens: Tokens, buckets: Longs) -> list[Span]:
+        """Each run of equal `buckets` is a span, so sorted ones cost least.
+
+        This touches only the vocabulary, and may run on one thread while `add` and `expire` run on another.
+        """
         ids = self.vocabulary.intern(tokens)
         edges = [0, *(np.flatnonzero(buckets[1:] != buckets[:-1]) + 1).tolist(), len(buckets)]
-        spans = [
+        return [
             Span(int(buckets[first]), last - first, ids[tokens.bounds[first] : tokens.bounds[last]])
             for first, last in pairwise(edges)
         ]
+
+    def add(self, spans: list[Span]) -> None:
         self._count(spans)
         if self._saved:
             self._unsaved += spans
@@ -96,14 +101,17 @@ class Window:
         if self._saved:
             self._unsaved = [span for span in self._unsaved if span.bucket not in gone]
             self._expired += gone
-        if len(self.vocabulary) >= self._sweep_at:
-            self.sweep()
 
     def buckets_between(self, first: int, stop: int) -> list[int]:
         return list(self._buckets.irange(first, stop, inclusive=(True, False)))
 
+    @property
+    def needs_sweep(self) -> bool:
+        """A sweep reads the whole log, so it waits for the vocabulary to grow by half."""
+        return self.log.start > 0 and len(self.vocabulary) >= self._sweep_at
+
     def sweep(self) -> None:
-        """Free unused spellings. This reads the log, so it waits for the vocabulary to grow by half."""
+        """Free unused spellings. Every span that has been encoded must have been added."""
         in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
         for piece in self.log.pieces():
             in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True

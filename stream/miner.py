@@ -78,6 +78,7 @@ class Miner:
         self._sequence = 0
         self._tagger: tuple[object, Tagger] | None = None
         characters(), word_forms()  # built here if need be, and not by several threads at once
+        self._pipeline.then(partial(tokenize, ["warm"], None))  # Numba takes a while over its first call
         self.knowledge = read_knowledge(self.settings.kb_files)
 
     def add(self, documents: Iterable[str | Mapping[str, Any]] | str | Mapping[str, Any]) -> None:
@@ -225,8 +226,12 @@ class Miner:
         while start < len(texts):
             stop = int(np.searchsorted(sizes, sizes[start] + _CHARACTERS_AT_ONCE))
             prepare = partial(tokenize, texts[start:stop], self._segmenter)
-            self._pipeline.submit(prepare, partial(self.window.add, buckets=buckets[start:stop]))
+            self._pipeline.submit(
+                prepare, partial(self.window.encode, buckets=buckets[start:stop]), self.window.add
+            )
             start = stop
+        if self.window.needs_sweep:
+            self.settled_window().sweep()
 
     def _expire(self, first: int, stop: int) -> None:
         self.window.expire(self.window.buckets_between(first, stop))

@@ -1,4 +1,4 @@
-"""Tokenize and count on other threads, while the caller reads the next batch."""
+"""Tokenize, intern and count on other threads, while the caller reads the next batch."""
 
 from collections import deque
 from collections.abc import Callable
@@ -6,27 +6,36 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Prepared = TypeVar("Prepared")
+Encoded = TypeVar("Encoded")
 
-_IN_FLIGHT = 4
+_IN_FLIGHT = 8
 
 
 class Pipeline:
-    """Prepares jobs side by side, and applies them one at a time in the order given.
+    """Three stages. Jobs are prepared side by side, then encoded and applied in the order given.
 
     Once a job has failed, the state may be half changed, so every later call fails too.
     """
 
     def __init__(self) -> None:
         self._preparers = ThreadPoolExecutor(2, "phrasetide-prepare")
+        self._encoder = ThreadPoolExecutor(1, "phrasetide-encode")
         self._applier = ThreadPoolExecutor(1, "phrasetide-apply")
         self._jobs: deque[Future[Any]] = deque()
 
-    def submit(self, prepare: Callable[[], Prepared], apply: Callable[[Prepared], None]) -> None:
+    def submit(
+        self,
+        prepare: Callable[[], Prepared],
+        encode: Callable[[Prepared], Encoded],
+        apply: Callable[[Encoded], None],
+    ) -> None:
         self._wait(_IN_FLIGHT - 1)
         prepared = self._preparers.submit(prepare)
-        self._jobs.append(self._applier.submit(lambda: apply(prepared.result())))
+        encoded = self._encoder.submit(lambda: encode(prepared.result()))
+        self._jobs.append(self._applier.submit(lambda: apply(encoded.result())))
 
-    def then(self, job: Callable[[], None]) -> None:
+    def then(self, job: Callable[[], object]) -> None:
+        """Run a job in the last stage alone."""
         self._wait(_IN_FLIGHT - 1)
         self._jobs.append(self._applier.submit(job))
 

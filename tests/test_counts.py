@@ -164,5 +164,5 @@ def test_ever_new_words_do_not_pile_up():
     for second in range(200):
         ingest(miner, [((JANUARY + second) * 1000, " ".join(f"w{second}x{n}" for n in range(1000)))])
     miner.moment()
-    assert len(miner.window.vocabulary.spellings) < 30_000
+    assert len(miner.window.vocabulary.spellings) < 40_000
     assert len(miner.window.log.ring) <= 1 << 15

@@ -46,6 +46,7 @@ FORMS = {
     "GB18030": ("a.jsonl", JSON_LINES.encode("gb18030")),
     "CRLF and blank lines": ("a.jsonl", JSON_LINES.replace("\n", "\r\n\r\n")),
     "CR": ("a.jsonl", JSON_LINES.replace("\n", "\r")),
+    "commas after the lines": ("a.jsonl", JSON_LINES.replace("\n", ",\n")),
     "no last line end": ("a.jsonl", JSON_LINES.rstrip()),
     "JSON named as text": ("a.txt", JSON_LINES),
     "other names": ("a.jsonl", JSON_LINES.replace('"text"', '"Body"').replace('"time"', '"Created At"')),

@@ -1,7 +1,6 @@
 """The commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
 import gc
-import logging
 import os
 import sys
 from typing import Any, NoReturn

@@ -73,9 +73,9 @@ def decode_json(data: bytes) -> Record:
     try:
         value = _decode_json(data)
     except (ValueError, RecursionError):
-        # Programs really write lone surrogates and NaN, which only the standard library accepts.
+        # Programs write lone surrogates and NaN, and people leave a comma after a line.
         try:
-            value = json.loads(data.decode(), strict=False)
+            value = json.loads(data.decode().rstrip(", \r"), strict=False)
         except UnicodeDecodeError:
             return Fault.BAD_ENCODING
         except (ValueError, RecursionError):

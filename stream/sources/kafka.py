@@ -3,10 +3,11 @@
 import codecs
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from operator import attrgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import (
@@ -20,19 +21,25 @@ from kafka.errors import (
 
 from phrasetide.brokers import Topic, client_options, connect
 from phrasetide.sources.base import Batch, Lane, Source, fill_times
-from phrasetide.sources.documents import Fault, Fields, Record, decode_json, decode_json_lines, decode_text
+from phrasetide.sources.documents import Fault, Fields, Record, decode_json, decode_text
 from phrasetide.sources.kafka_watch import TopicView, TopicWatch
 from phrasetide.sources.times import wall_clock, without_future
 from phrasetide.state.errors import InputError
 
 log = logging.getLogger(__name__)
 
+_decode_object: Callable[[bytes], Record] = msgspec.json.Decoder(dict).decode
 _FIXED = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",  # any other choice skips or rereads in silence
     "isolation_level": "read_committed",
 }
-_DEFAULTS = {"allow_auto_create_topics": False, "max_poll_records": 4000, "fetch_max_wait_ms": 100}
+_DEFAULTS = {
+    "allow_auto_create_topics": False,
+    "max_poll_records": 4000,
+    "max_partition_fetch_bytes": 4 << 20,
+    "fetch_max_wait_ms": 100,
+}
 
 
 class KafkaSource(Source):
@@ -207,7 +214,7 @@ class KafkaSource(Source):
 
     def _batch(self, number: int, records: list[Any]) -> Batch:
         offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
-        stamps = np.fromiter((record.timestamp or 0 for record in records), np.int64, len(records))
+        stamps = np.array([record.timestamp or 0 for record in records], np.int64)
         batch = self._rows(number, _decode(list(map(attrgetter("value"), records))), offsets)
         fill_times(batch, np.where(without_future(stamps) > 0, stamps, wall_clock()))
         return batch
@@ -263,8 +270,11 @@ class KafkaSource(Source):
 
 
 def _decode(values: list[bytes | None]) -> list[Record]:
-    objects = [value for value in values if value and value[0] == ord("{")]
-    return decode_json_lines(objects) if len(objects) == len(values) else list(map(_decode_one, values))
+    try:
+        records = list(map(_decode_object, values))  # type: ignore[arg-type]
+    except (ValueError, TypeError, RecursionError):
+        records = list(map(_decode_one, values))
+    return records
 
 
 def _decode_one(value: bytes | None) -> Record:

@@ -29,7 +29,9 @@ class TopicWatch:
 
     def __init__(self, topic: Topic, group: str, options: Mapping[str, Any]) -> None:
         self._topic = topic
-        self._client = connect(KafkaConsumer, topic, {**options, "group_id": group}, InputError)
+        self._client = connect(
+            KafkaConsumer, topic, {"retry_backoff_ms": 10, **options, "group_id": group}, InputError
+        )
         self._to_commit: dict[int, int] = {}
         self._committed: dict[int, int] = {}
         self._closing = threading.Event()
