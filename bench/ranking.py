@@ -15,9 +15,7 @@ from corpora import counted
 from phrasetide import Miner
 from phrasetide.cli.mine import count_files
 from phrasetide.ranking.curves import shipped_model
-from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge_files import read_knowledge
-from phrasetide.ranking.rank import rank, score
 from phrasetide.ranking.scorers import quality_scores
 from phrasetide.text.keys import locate
 
@@ -25,14 +23,15 @@ from phrasetide.text.keys import locate
 def speed(files, kb):
     miner = Miner(window="all", min_count=2, kb=kb)
     count_files(miner, files, None)
-    cut, seconds = miner.moment().cut, []
+    seconds = []
     for _ in range(5):
+        moment = miner.moment()
         start = time.perf_counter()
-        rank(cut, miner.knowledge, miner.settings, 50)
+        moment.ranking(50)
         seconds.append(time.perf_counter() - start)
-    candidates = len(score(Grams(cut), miner.knowledge, miner.settings).scores)
+    candidates = len(moment.scored.scores)
     print(
-        f"{candidates:,} candidates of {len(cut.frequent.nodes):,} frequent N-grams: {np.median(seconds):.2f} s"
+        f"{candidates:,} candidates of {len(moment.cut.frequent.nodes):,} frequent N-grams: {np.median(seconds):.2f} s"
     )
 
 
@@ -65,13 +64,17 @@ def ablation(files, kb):
 
     def without(name, model):
         curves = {key: curve for key, curve in model.curves.items() if key != name}
-        return np.array([average_precision(*each, msgspec.structs.replace(model, curves=curves)) for each in corpora])
+        return np.array(
+            [average_precision(*each, msgspec.structs.replace(model, curves=curves)) for each in corpora]
+        )
 
     models = shipped_model(informed=True), shipped_model(informed=False)
     wholes = [without(None, model) for model in models]
     print("feature | informed: mean, worst | plain: mean, worst")
     for name in models[0].curves:
-        changes = [100 * (without(name, model) / whole - 1) for model, whole in zip(models, wholes, strict=True)]
+        changes = [
+            100 * (without(name, model) / whole - 1) for model, whole in zip(models, wholes, strict=True)
+        ]
         print(name, *(f"{each.mean():+.1f}, {each.min():+.1f}" for each in changes), sep=" | ")
 
 

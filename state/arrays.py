@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
+Objects = NDArray[np.object_]
 
 
 def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:

@@ -28,7 +28,7 @@ from phrasetide.state.nodes import (
 )
 from phrasetide.state.table import KEY_BITS, VALUE, find, home, put, remove
 from phrasetide.state.tokenlog import LINK, POSITIONS, TOKEN
-from phrasetide.state.tokens import CAPITALISED, PLURAL, STARTS_DOCUMENT
+from phrasetide.state.tokens import CAPITALISED, PLURAL, STARTS_DOCUMENT, STARTS_QUOTATION
 from phrasetide.state.vocabulary import TRAITS, VARIANT, WORD
 
 CHUNK = 1 << 13
@@ -263,7 +263,7 @@ def _link(ring: Ints, position: int) -> int:
 @helper
 def _neighbour(spellings: Ints, token: int) -> int:
     traits: int = spellings[_at(max(token, 0)), TRAITS]
-    return traits % BREAKS if token >= 0 else BREAKS - token
+    return traits % BREAKS if token >= 0 else BREAKS + -token % STARTS_QUOTATION
 
 
 @helper

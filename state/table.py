@@ -29,6 +29,12 @@ def home(slots: Ints, first: int, second: int) -> int:
 
 
 @helper
+def halves(value: np.uint64) -> tuple[int, int]:
+    """A hash as a key."""
+    return np.int32(value >> np.uint64(32)), np.int32(value)  # type: ignore[return-value]
+
+
+@helper
 def find(slots: Ints, first: int, second: int) -> int:
     """The slot that holds a key, or else the empty slot where it belongs."""
     slot = home(slots, first, second)

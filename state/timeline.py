@@ -1,5 +1,6 @@
 """Event time: where the window stands, and which documents may enter it. Times are epoch milliseconds."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -36,13 +37,19 @@ class Clock(msgspec.Struct):
     """The last document that came too late for the founder's window."""
 
 
+class Taken(NamedTuple):
+    texts: list[str]
+    times: Longs
+    rows: Longs
+    """Where each stood in its batch, or -1 if it had been held."""
+
+
 class Admission(NamedTuple):
     """The fate of a batch. Rows are its indices."""
 
     consumed: int
     """Rows after these wait until a snapshot that is due has been taken."""
-    texts: list[str]
-    times: Longs
+    taken: Taken
     late: list[int]
     too_far_ahead: list[int]
     restarted: bool
@@ -71,9 +78,25 @@ class Timeline:
             self._end_at(self.clock.oldest) - self.bucket if self.length is None else self.end - self.length
         )
 
+    def expired(self) -> range:
+        """The buckets that are behind the window. Undated documents share the time of the first dated one."""
+        if self.length is None or self.clock.now == UNDATED:
+            return range(0)
+        return range(UNDATED if self.clock.first < self.start else UNDATED + 1, self.start)
+
+    def buckets(self, times: Longs) -> Longs:
+        return np.where(times == UNDATED, UNDATED, times - times % self.bucket)
+
+    def starts(self, times: Longs, before: int) -> Longs:
+        """Where the window began as each document arrived, given where event time stood before them."""
+        if self.length is None:
+            return np.full(len(times), UNDATED)
+        nows = np.maximum(np.maximum.accumulate(times), before)
+        return np.where(nows == UNDATED, UNDATED, self.buckets(nows) + self.bucket - self.length)
+
     def admit(self, texts: list[str], times: Longs, every: int | None = None) -> Admission:
         """Take rows until they run out or, with `every`, until event time is about to pass a multiple."""
-        taken: list[tuple[list[str], Longs]] = []
+        taken: list[Taken] = []
         late: list[int] = []
         refused: list[int] = []
         clock, row, restarted = self.clock, 0, False
@@ -105,11 +128,12 @@ class Timeline:
                 break
             clock.suspect = UNDATED
             taken.append(self.advance(confirmed))
-        admitted = taken[0][0] if len(taken) == 1 else [text for part, _ in taken for text in part]
-        admitted_times = np.concatenate([np.zeros(0, np.int64), *(part for _, part in taken)])
-        return Admission(row, admitted, admitted_times, late, refused, restarted)
+        none = np.zeros(0, np.int64)
+        columns = zip(Taken([], none, none), *taken, strict=True)
+        whole = Taken(list(chain.from_iterable(next(columns))), *map(np.concatenate, columns))
+        return Admission(row, whole, late, refused, restarted)
 
-    def advance(self, time: int) -> tuple[list[str], Longs]:
+    def advance(self, time: int) -> Taken:
         """Move the window up to `time`. Returns the held documents that it now covers."""
         self.clock.now = max(self.clock.now, time)
         return self._release()
@@ -139,14 +163,13 @@ class Timeline:
         special &= before != UNDATED
         return int(special.argmax()) if special.any() else len(times)
 
-    def _take(
-        self, texts: list[str], times: Longs, first_row: int, late: list[int]
-    ) -> tuple[list[str], Longs]:
+    def _take(self, texts: list[str], times: Longs, first_row: int, late: list[int]) -> Taken:
         clock = self.clock
         clock.suspect = UNDATED
         nows = np.maximum(np.maximum.accumulate(times), clock.now)
         times = np.where(times == UNDATED, nows, times)
         clock.now = int(nows[-1])
+        rows = np.arange(first_row, first_row + len(texts))
         if self.length is not None:
             in_time = times >= (nows // self.bucket + 1) * self.bucket - self.length
             in_time |= times == UNDATED
@@ -156,14 +179,17 @@ class Timeline:
                     clock.straggler = (int(times[0]), texts[0])
                 late += (first_row + np.flatnonzero(~in_time)).tolist()
                 texts, times = [texts[row] for row in np.flatnonzero(in_time).tolist()], times[in_time]
-        return self._record(texts, times)
+                rows = rows[in_time]
+        return self._record(texts, times, rows)
 
-    def _release(self) -> tuple[list[str], Longs]:
+    def _release(self) -> Taken:
         due = [held for held in self.clock.held if held[0] < self.end]
         self.clock.held = [held for held in self.clock.held if held[0] >= self.end]
-        return self._record([text for _, text in due], np.array([time for time, _ in due], np.int64))
+        return self._record(
+            [text for _, text in due], np.array([time for time, _ in due], np.int64), np.full(len(due), -1)
+        )
 
-    def _record(self, texts: list[str], times: Longs) -> tuple[list[str], Longs]:
+    def _record(self, texts: list[str], times: Longs, rows: Longs) -> Taken:
         clock = self.clock
         dated = times[times != UNDATED]
         if len(dated):
@@ -176,4 +202,4 @@ class Timeline:
             clock.founder = texts[0] if clock.admitted == 1 else None
             clock.straggler = None
             clock.unpublished = True
-        return texts, times
+        return Taken(texts, times, rows)

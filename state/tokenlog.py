@@ -41,6 +41,11 @@ class TokenLog:
         first = self.ring[at : at + self.stop - self.start]
         return first, self.ring[: self.stop - self.start - len(first)]
 
+    def read(self, start: int, stop: int) -> Ints:
+        at = start % len(self.ring)
+        first = self.ring[at : at + stop - start, TOKEN]
+        return np.concatenate([first, self.ring[: stop - start - len(first), TOKEN]])
+
     def _resize(self, rows: int) -> None:
         held = self.pieces()
         self.ring, self.stop = np.zeros((1 << max(rows.bit_length(), 4), 2), np.int32), self.start

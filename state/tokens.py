@@ -14,6 +14,8 @@ STARTS_DOCUMENT = 2
 ENDS_SENTENCE = 4
 OPENS_QUOTE = 8
 CLOSES_QUOTE = 16
+STARTS_QUOTATION = 32
+"""The rest of the document is a repost of another."""
 
 # What a spelling is like. These traits are worked out anew at each start, and never stored.
 STOP = 1

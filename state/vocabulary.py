@@ -6,15 +6,16 @@ from itertools import count, filterfalse
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Chars, Hashes, Ints, Longs, as_text, code_points, with_room
-from phrasetide.state.compiled import helper, kernel, prefetch
-from phrasetide.state.table import VALUE, empty_table, find, home, insert_all, put, reserve
+from phrasetide.state.compiled import kernel, prefetch
+from phrasetide.state.table import VALUE, empty_table, find, halves, home, insert_all, put, reserve
 from phrasetide.state.tokens import Tokens
 
 Fold = Callable[[list[str]], tuple[list[str], Ints]]
 """From spellings to their folded words and their traits."""
 
 # Columns of `Vocabulary.rows`. VARIANT tells apart the spellings of one word.
-WORD, VARIANT, TRAITS = range(3)
+# KEY is a hash of the word, which unlike its id is the same after a restart.
+WORD, VARIANT, TRAITS, KEY = range(4)
 _LAST_VARIANT = 62
 _NO_WORD = -1
 _STEP = 1 << 16
@@ -26,7 +27,7 @@ class Vocabulary:
     def __init__(self, fold: Fold, *, saved: bool = False) -> None:
         self.spellings: list[str] = []
         self.words: list[str] = []
-        self.rows: Ints = np.zeros((16, 3), np.int32)
+        self.rows: Ints = np.zeros((16, 4), np.int32)
         self._fold = fold
         self._slots = empty_table()
         self._word_ids: dict[str, int] = {}
@@ -69,13 +70,12 @@ class Vocabulary:
         """Fill an empty vocabulary. A spelling's id is its index, and "" marks a free id."""
         lengths = np.fromiter(map(len, spellings), np.int32, len(spellings))
         ids = np.flatnonzero(lengths).astype(np.int32)
-        ends = np.cumsum(lengths, dtype=np.int32)
-        hashes = hash_spellings(code_points("".join(spellings)).copy(), (ends - lengths)[ids], ends[ids])
+        hashes = _hash_texts(spellings)[ids]
         keys = np.column_stack([hashes >> np.uint64(32), hashes]).astype(np.int32)
         self._slots = empty_table(len(ids))
         insert_all(self._slots, np.column_stack([keys, ids + 1]))
         self.spellings = list(spellings)
-        self.rows = np.full((len(spellings) + 1, 3), _NO_WORD, np.int32)
+        self.rows = np.full((len(spellings) + 1, 4), _NO_WORD, np.int32)
         self._free_spellings = np.flatnonzero(lengths == 0).astype(np.int32)
         if len(ids):
             self._define(ids, list(filter(None, spellings)))
@@ -125,8 +125,15 @@ class Vocabulary:
         self.rows = with_room(self.rows, len(self.spellings))
         self.rows[ids, WORD] = np.fromiter(map(self._word_ids.__getitem__, words), np.int32, len(words))
         self.rows[ids, TRAITS] = traits
+        self.rows[ids, KEY] = _hash_texts(words).astype(np.int32)
         self._variants_in_use = with_room(self._variants_in_use, len(self.words))
         _number_variants(ids, self.rows, self._variants_in_use)
+
+
+def _hash_texts(texts: list[str]) -> Hashes:
+    chars = code_points("\0".join([*texts, ""])).copy()
+    ends = np.flatnonzero(chars == 0).astype(np.int32)
+    return hash_spellings(chars, np.append(np.int32(0), ends[:-1] + 1)[: len(ends)], ends)
 
 
 def hash_spellings(chars: Chars, starts: Ints, ends: Ints) -> Hashes:
@@ -146,11 +153,6 @@ def _hash(chars: Chars, starts: Ints, ends: Ints, hashes: Hashes) -> None:
         hashes[token] = value
 
 
-@helper
-def _halves(value: np.uint64) -> tuple[int, int]:
-    return np.int32(value >> np.uint64(32)), np.int32(value)  # type: ignore[return-value]
-
-
 @kernel
 def _look_up(
     slots: Ints,
@@ -165,11 +167,11 @@ def _look_up(
 ) -> int:
     """Replace the words in `ids[start:stop]`. `firsts[:new]` lists where new spellings first stood."""
     for token in range(start, stop):
-        high, low = _halves(hashes[min(token + 16, stop - 1)])
+        high, low = halves(hashes[min(token + 16, stop - 1)])
         prefetch(slots, home(slots, high, low))
         if ids[token] < 0:
             continue
-        high, low = _halves(hashes[token])
+        high, low = halves(hashes[token])
         slot = find(slots, high, low)
         if slots[slot, VALUE] == 0:
             put(slots, slot, high, low, 1 + (free[new] if new < len(free) else top + new - len(free)))

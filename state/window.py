@@ -1,6 +1,6 @@
 """The counts of the documents in a sliding window, and what changed since they were last saved."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,10 +8,14 @@ import numpy as np
 from sortedcontainers import SortedDict
 
 from phrasetide.state.arrays import Ints, Longs
-from phrasetide.state.changes import Changes, Span
+from phrasetide.state.changes import Changes, Saved, Span
+from phrasetide.state.compiled import kernel
+from phrasetide.state.copies import Copies
+from phrasetide.state.examples import Examples
 from phrasetide.state.ngrams import Frequent, NgramCounts
+from phrasetide.state.seasons import HOUR, Seasons
 from phrasetide.state.tokenlog import TOKEN, TokenLog
-from phrasetide.state.tokens import Tokens
+from phrasetide.state.tokens import STARTS_DOCUMENT, Tokens
 from phrasetide.state.vocabulary import Fold, Vocabulary
 
 _FIRST_SWEEP = 20_000
@@ -28,11 +32,25 @@ class Cut(NamedTuple):
     spelling_rows: Ints
 
 
-class _Extent(NamedTuple):
+class Arrivals(NamedTuple):
+    """What is known of each document of a batch, beside its text."""
+
+    buckets: Longs
+    starts: Longs
+    """Where the window began as it arrived, or UNDATED if nothing expires."""
+    authors: Ints
+
+
+class Extent(NamedTuple):
+    """A stretch of the log that belongs to one bucket."""
+
     start: int
     stop: int
-    documents: int
+    bucket: int
     words: int
+    texts: int
+    """Documents that have any word left."""
+    authors: Ints
 
 
 class Window:
@@ -42,80 +60,105 @@ class Window:
     """
 
     def __init__(
-        self, depth: int, fold: Fold, min_count: Callable[[int], int], *, slides: bool, saved: bool = False
+        self,
+        depth: int,
+        fold: Fold,
+        min_count: Callable[[int], int],
+        *,
+        slides: bool,
+        keep_copies: bool,
+        saved: Saved | None,
     ) -> None:
-        self.vocabulary = Vocabulary(fold, saved=saved)
+        self._saves = saved is not None
+        self.vocabulary = Vocabulary(fold, saved=self._saves)
         self.ngrams = NgramCounts(depth)
+        self.log = TokenLog()
+        self.copies = None if keep_copies else Copies()
+        self.seasons = Seasons(saved.periods if saved else (), saved=self._saves)
+        self.examples = Examples(saved.shelves if saved else ())
+        self.documents = self.texts = self.words = 0
         self._depth = depth
         self._min_count = min_count
         self._slides = slides
         self._floor = 1
-        self.log = TokenLog()
-        self.documents = 0
-        self.words = 0
-        self._buckets: SortedDict[int, list[_Extent]] = SortedDict()
-        self._saved = saved
+        self._buckets: SortedDict[int, list[Extent]] = SortedDict()
         self._unsaved: list[Span] = []
         self._expired: list[int] = []
         self._sweep_at = _FIRST_SWEEP
+        if saved:
+            self._restore(saved)
 
-    def encode(self, tokens: Tokens, buckets: Longs) -> list[Span]:
-        """Each run of equal `buckets` is a span, so sorted ones cost least.
+    def encode(self, tokens: Tokens, arrivals: Arrivals) -> list[Span]:
+        """Give the words ids, and take out the copies. Each run of equal buckets is a span.
 
-        This touches only the vocabulary, and may run on one thread while `add` and `expire` run on another.
+        This may run on one thread while `add` and `expire` run on another.
         """
-        ids = self.vocabulary.intern(tokens)
-        edges = [0, *(np.flatnonzero(buckets[1:] != buckets[:-1]) + 1).tolist(), len(buckets)]
-        return [
-            Span(int(buckets[first]), last - first, ids[tokens.bounds[first] : tokens.bounds[last]])
-            for first, last in pairwise(edges)
+        ids, bounds, buckets = self.vocabulary.intern(tokens), tokens.bounds, arrivals.buckets
+        prints, print_bounds = np.zeros(0, np.uint64), np.zeros_like(bounds)
+        if self.copies is not None:
+            ids, bounds, prints, print_bounds = self.copies.discount(
+                ids, bounds, self.vocabulary.rows, *arrivals[:2]
+            )
+        edges = np.concatenate([[0], np.flatnonzero(buckets[1:] != buckets[:-1]) + 1, [len(buckets)]])
+        ranges = (pairwise(each.tolist()) for each in (edges, bounds[edges], print_bounds[edges]))
+        spans = [
+            Span(
+                int(buckets[first]),
+                ids[start:stop],
+                arrivals.authors[first:last],
+                prints[first_print:last_print],
+            )
+            for (first, last), (start, stop), (first_print, last_print) in zip(*ranges, strict=True)
         ]
+        for span in spans:
+            self.seasons.add(span, self.vocabulary.rows)
+        return spans
 
-    def add(self, spans: list[Span]) -> None:
+    def add(self, spans: list[Span], expired: range = range(0)) -> None:
+        """Count the spans, but for those whose buckets have already left the window."""
+        spans = sorted((span for span in spans if span.bucket not in expired), key=lambda span: span.bucket)
         self._count(spans)
-        if self._saved:
+        if self._saves:
             self._unsaved += spans
 
-    def restore(self, spellings: list[str], spans: Iterable[Span]) -> None:
-        self.vocabulary.restore(spellings)
-        self._count(spans)
-
-    def expire(self, buckets: Iterable[int]) -> None:
+    def expire(self, buckets: range) -> None:
         """Subtract the documents of these buckets, and free what only they used."""
-        gone = {bucket for bucket in buckets if bucket in self._buckets}
+        gone = list(self._buckets.irange(buckets.start, buckets.stop - 1))
         if not gone:
             return
-        extents = sorted(extent for bucket in gone for extent in self._buckets.pop(bucket))
-        start = extents[0].start
-        for extent, following in zip(extents, [*extents[1:], None], strict=True):
-            self.documents -= extent.documents
-            self.words -= extent.words
-            if following is None or following.start != extent.stop:
-                self.ngrams.subtract(self.log, start, extent.stop, self.vocabulary.rows)
-                start = following.start if following else 0
+        extents = sorted((extent for bucket in gone for extent in self._buckets.pop(bucket)), key=_position)
+        for extent in extents:
+            self._tally(extent, -1)
+        for start, stop in _stretches(extents):
+            self.ngrams.subtract(self.log, start, stop, self.vocabulary.rows)
         self.log.drop_before(
             min((extents[0].start for extents in self._buckets.values()), default=self.log.stop)
         )
         if self._min_count(self.words) < self._floor:
             self._rebuild()
-        if self._saved:
-            self._unsaved = [span for span in self._unsaved if span.bucket not in gone]
+        if self._saves:
+            self._unsaved = [span for span in self._unsaved if span.bucket not in buckets]
             self._expired += gone
 
-    def buckets_between(self, first: int, stop: int) -> list[int]:
-        return list(self._buckets.irange(first, stop, inclusive=(True, False)))
+    def extents(self, since: int | None = None) -> list[Extent]:
+        """In order of time."""
+        return [extent for bucket in self._buckets.irange(since) for extent in self._buckets[bucket]]
+
+    def oldest_bucket(self) -> int | None:
+        return next(iter(self._buckets), None)
 
     @property
     def needs_sweep(self) -> bool:
         """A sweep reads the whole log, so it waits for the vocabulary to grow by half."""
-        return self.log.start > 0 and len(self.vocabulary) >= self._sweep_at
+        return self._slides and len(self.vocabulary) >= self._sweep_at
 
     def sweep(self) -> None:
         """Free unused spellings. Every span that has been encoded must have been added."""
-        in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
-        for piece in self.log.pieces():
-            in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True
-        self.vocabulary.sweep(in_use)
+        if self.log.start:
+            in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
+            for piece in self.log.pieces():
+                in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True
+            self.vocabulary.sweep(in_use)
         self._sweep_at = max(_FIRST_SWEEP, len(self.vocabulary) * 3 // 2)
 
     def cut(self, min_count: int) -> Cut:
@@ -127,24 +170,42 @@ class Window:
         )
 
     def take_changes(self) -> Changes:
-        changes = Changes(self._unsaved, self._expired, *self.vocabulary.take_unsaved())
+        others = (self.seasons.take_unsaved(), *self.examples.take_unsaved(), *self.vocabulary.take_unsaved())
+        changes = Changes(self._unsaved, self._expired, *others)
         self._unsaved, self._expired = [], []
         return changes
+
+    def _restore(self, saved: Saved) -> None:
+        self.vocabulary.restore(saved.spellings)
+        newest: list[Span] = []
+
+        def noted(span: Span) -> Span:
+            if self.copies is not None and len(span.fingerprints):
+                self.copies.restore(span.fingerprints, span.bucket)
+            if newest and span.bucket // HOUR > newest[0].bucket // HOUR:
+                newest.clear()
+            if not newest or span.bucket // HOUR == newest[0].bucket // HOUR:
+                newest.append(span)
+            return span
+
+        self._count(map(noted, saved.spans))
+        for span in newest:  # the hour that was still open
+            self.seasons.add(span, self.vocabulary.rows)
 
     def _count(self, spans: Iterable[Span]) -> None:
         start = self.log.stop
         for span in spans:
-            words = int(np.count_nonzero(span.tokens >= 0))
-            extent = _Extent(self.log.stop, self.log.stop + len(span.tokens), span.documents, words)
+            position = self.log.stop
             self.log.append(span.tokens)
-            extents = self._buckets.setdefault(span.bucket, [])
-            if extents and extents[-1].stop == extent.start:
-                last = extents.pop()
-                extent = _Extent(last.start, extent.stop, last.documents + span.documents, last.words + words)
-            extents.append(extent)
-            self.documents += span.documents
-            self.words += words
+            extent = Extent(position, self.log.stop, span.bucket, *_measure(span.tokens), span.authors.copy())
+            self._buckets.setdefault(span.bucket, []).append(extent)
+            self._tally(extent, 1)
         self._add_to_table(start, self.log.stop)
+
+    def _tally(self, extent: Extent, sign: int) -> None:
+        self.documents += sign * len(extent.authors)
+        self.texts += sign * extent.texts
+        self.words += sign * extent.words
 
     def _add_to_table(self, start: int, stop: int) -> None:
         # The higher the floor, the smaller the table. A sliding window leaves room for its traffic to ebb.
@@ -155,5 +216,35 @@ class Window:
     def _rebuild(self) -> None:
         """Count anew with a lower floor, which also returns the memory of a window that was thrice as large."""
         self.ngrams, self._floor = NgramCounts(self._depth), 1
-        for extent in sorted(extent for extents in self._buckets.values() for extent in extents):
-            self._add_to_table(extent.start, extent.stop)
+        for start, stop in _stretches(sorted(self.extents(), key=_position)):
+            self._add_to_table(start, stop)
+
+    def tokens(self, extents: list[Extent]) -> Ints:
+        """A copy of these extents, one after another."""
+        return np.concatenate(
+            [np.zeros(0, np.int32), *(self.log.read(*stretch) for stretch in _stretches(extents))]
+        )
+
+
+def _position(extent: Extent) -> int:
+    return extent.start
+
+
+def _stretches(extents: list[Extent]) -> Iterator[tuple[int, int]]:
+    """Join the extents that follow each other in the log."""
+    start = None
+    for extent, following in zip(extents, [*extents[1:], None], strict=False):
+        start = extent.start if start is None else start
+        if following is None or following.start != extent.stop:
+            yield start, extent.stop
+            start = None
+
+
+@kernel
+def _measure(tokens: Ints) -> tuple[int, int]:
+    """The words, and the documents that have any."""
+    words = texts = 0
+    for at in range(1, len(tokens)):
+        words += tokens[at] >= 0
+        texts += (tokens[at] >= 0) & (min(tokens[at - 1], 0) * -1 & STARTS_DOCUMENT != 0)
+    return words, texts

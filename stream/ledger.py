@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -43,6 +44,9 @@ class Ledger(msgspec.Struct, kw_only=True):
     keep_copies: bool
     ranking: str = ""
     """A digest of the settings behind the stored snapshot."""
+    settings: dict[str, Any] = {}
+    top: int = 50
+    """With these `explain` ranks as the run does."""
     present: bool = False
     clock: Clock = msgspec.field(default_factory=Clock)
     tally: Tally = msgspec.field(default_factory=Tally)

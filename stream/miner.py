@@ -2,52 +2,41 @@
 
 import secrets
 import time
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
+from phrasetide.explain import explain
+from phrasetide.lists import ListFiles
+from phrasetide.moment import Moment
 from phrasetide.pipeline import Pipeline
-from phrasetide.ranking.knowledge import KnowledgeBase
 from phrasetide.ranking.knowledge_files import read_knowledge
-from phrasetide.ranking.rank import rank
+from phrasetide.ranking.recent import copy_recent, exposure
 from phrasetide.settings import TAGGED_PHRASES, Settings
-from phrasetide.snapshot import Mention, Snapshot, WindowSummary, timestamp
+from phrasetide.snapshot import Explanation, Mention, Snapshot, WindowSummary, timestamp
+from phrasetide.sources.base import Batch, Lane, fill_times
 from phrasetide.sources.documents import REASONS, Fault, Fields, Record
 from phrasetide.sources.lines import read_list
 from phrasetide.sources.times import CLOCK_TOLERANCE, wall_clock
-from phrasetide.state.arrays import Bytes, Longs
-from phrasetide.state.changes import Changes, Span
-from phrasetide.state.timeline import UNDATED, Clock, Timeline
-from phrasetide.state.window import Cut, Window
+from phrasetide.state.arrays import Ints, Objects
+from phrasetide.state.changes import Changes, Saved, Shelf
+from phrasetide.state.timeline import UNDATED, Clock, Taken, Timeline
+from phrasetide.state.window import Arrivals, Window
+from phrasetide.stories import Stories
 from phrasetide.tagger import Tagger
 from phrasetide.text.characters import characters
 from phrasetide.text.chinese import Segmenter, parse_user_dictionary
 from phrasetide.text.fold import fold, word_forms
 from phrasetide.text.tokenizer import tokenize
+from phrasetide.tracker import Tracker
 
 _BUFFERED = 4096
 _CHARACTERS_AT_ONCE = 3 << 17
-
-
-@dataclass(frozen=True)
-class Moment:
-    """The window at one batch boundary. It can be ranked on any thread while the miner goes on."""
-
-    cut: Cut
-    window: WindowSummary
-    knowledge: KnowledgeBase
-    settings: Settings
-
-    def snapshot(self, stream: str, sequence: int, top: int) -> Snapshot:
-        weights, phrases, _ = rank(self.cut, self.knowledge, self.settings, top)
-        return Snapshot(
-            stream=stream, sequence=sequence, window=self.window, weights=weights, phrases=phrases
-        )
 
 
 class Miner:
@@ -65,11 +54,13 @@ class Miner:
         self.settings = Settings(**settings)
         self.user_words = parse_user_dictionary(read_list(path)) if (path := self.settings.user_dict) else []
         self.timeline = Timeline(self.settings.window_ms, self.settings.bucket_ms())
-        self.window = self._empty_window(saved=False)
+        self.window = self._new_window(None)
         self._segmenter = Segmenter(self.settings.segmenter, self.user_words)
-        self._fields = Fields(self.settings.text_field, self.settings.time_field)
+        self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
         self._pipeline = Pipeline()
-        self._expired_before = UNDATED
+        self._tracker = Tracker(())
+        self._stories = Stories()
+        self._expired = range(0)
         self._present: tuple[int, float] | None = None
         self._buffer: list[Record] = []
         self._arrivals: list[int] = []
@@ -80,6 +71,7 @@ class Miner:
         characters(), word_forms()  # built here if need be, and not by several threads at once
         self._pipeline.then(partial(tokenize, ["warm"], None))  # Numba takes a while over its first call
         self.knowledge = read_knowledge(self.settings.kb_files)
+        self.lists = ListFiles(self.settings, self._segmenter)
 
     def add(self, documents: Iterable[str | Mapping[str, Any]] | str | Mapping[str, Any]) -> None:
         """Count strings, or mappings with the fields of a document. One with no time is dated now."""
@@ -99,7 +91,12 @@ class Miner:
         self._fields.finish("Miner.add")
         self.age()
         self._sequence += 1
-        return self.moment().snapshot(self._stream, self._sequence, top)
+        return self.moment().publish(self._stream, self._sequence, top, self._stories)[0]
+
+    def explain(self, phrase: str, top: int = 50) -> Explanation:
+        """Why a phrase is where it is in a list of `top`, or which rule keeps it off."""
+        self._flush()
+        return explain(phrase, self.moment(), self.window, self.timeline, self._segmenter, top)
 
     def tag(self, text: str, top: int = TAGGED_PHRASES) -> list[Mention]:
         """Where the `top` best phrases stand in a text. The text itself is not counted."""
@@ -108,9 +105,9 @@ class Miner:
     def tagger(self, top: int = TAGGED_PHRASES) -> Tagger:
         """Tags many texts at a call, and keeps its phrases while the miner goes on."""
         self._flush()
-        state = (self.timeline.clock.admitted, self.timeline.end, top)
+        state = (self.timeline.clock.admitted, self.timeline.end, self.lists.current(), top)
         if self._tagger is None or self._tagger[0] != state:
-            ranking = rank(self.moment().cut, self.knowledge, self.settings, top)
+            ranking = self.moment().ranking(top)
             self._tagger = (state, Tagger(ranking.phrases, ranking.keys, self._segmenter))
         return self._tagger[1]
 
@@ -120,24 +117,32 @@ class Miner:
         self._flush()
         return dict(self._rejects)
 
-    def ingest(self, texts: list[str], times: Longs, every: int | None = None) -> Bytes:
-        """Count documents, and return the fault of each one that was taken.
+    def ingest(self, batch: Batch, every: int | None = None) -> int:
+        """Count a batch, and mark in it the documents that the window refuses. Returns how many rows it took.
 
         With `every`, stops short where event time passes a multiple of it with unpublished documents behind.
         """
-        admission = self.timeline.admit(texts, times, every)
+        good = np.flatnonzero(batch.faults == Fault.NONE)
+        before = self.timeline.clock.now
+        admission = self.timeline.admit(batch.texts[good].tolist(), batch.times[good], every)
         if admission.restarted:
-            self._pipeline.then(partial(self._expire, UNDATED, -UNDATED))
-            self._expired_before = UNDATED
-        self._count(admission.texts, admission.times)
-        faults = np.zeros(admission.consumed, np.uint8)
-        faults[admission.late] = Fault.LATE
-        faults[admission.too_far_ahead] = Fault.TOO_FAR_AHEAD
-        return faults
+            self._expire(range(UNDATED, -UNDATED))
+            self._expired, before = range(0), UNDATED
+        rows = admission.taken.rows
+        details = (
+            np.where(rows < 0, np.array(None), column[good[rows]])
+            for column in (batch.authors, batch.ids, batch.urls)
+        )
+        self._count(admission.taken, before, *details)
+        batch.faults[good[admission.late]] = Fault.LATE
+        batch.faults[good[admission.too_far_ahead]] = Fault.TOO_FAR_AHEAD
+        return int(good[admission.consumed]) if admission.consumed < len(good) else len(batch)
 
     def advance(self, now: int) -> None:
         """Move the window up to a time that no document has shown."""
-        self._count(*self.timeline.advance(now))
+        before = self.timeline.clock.now
+        taken = self.timeline.advance(now)
+        self._count(taken, before, *[np.full(len(taken.texts), None)] * 3)
 
     def notice_present(self, arrival: int) -> None:
         """Call as live documents arrive, to learn whether the stream has reached the present time."""
@@ -170,68 +175,90 @@ class Miner:
             start, end = timestamp(timeline.start), timestamp(timeline.end)
             newest = timestamp(timeline.clock.newest) if window.documents else None
         summary = WindowSummary(start, end, newest, window.documents, min_count)
-        return Moment(window.cut(min_count), summary, self.knowledge, self.settings)
+        lists = self.lists.current()
+        if (tracked := tuple(dict.fromkeys(lists.aliases + lists.watched))) != self._tracker.groups:
+            self._tracker = Tracker(tracked)
+        recent = (window, timeline.end, self.settings.recent_ms)
+        return Moment(
+            window.cut(min_count),
+            summary,
+            timeline.end,
+            copy_recent(*recent) if end else None,
+            exposure(*recent)[0] if end else 0.0,
+            lists,
+            tracked,
+            self._tracker.count(window),
+            self.knowledge,
+            self.settings,
+        )
 
-    def resume(
-        self, bucket: int, clock: Clock, present: bool, spellings: list[str], spans: Iterable[Span]
-    ) -> None:
+    def resume(self, bucket: int, clock: Clock, present: bool, saved: Saved) -> None:
         """Start from a checkpoint, and keep track of changes for the next."""
         self.timeline = Timeline(self.settings.window_ms, bucket, clock)
-        self.window = self._empty_window(saved=True)
-        self.window.restore(spellings, spans)
+        self.window = self._new_window(saved)
         self._present = (wall_clock(), time.monotonic()) if present else None
         self.advance(clock.now)
 
     def take_changes(self) -> Changes:
         return self.settled_window().take_changes()
 
-    def _empty_window(self, saved: bool) -> Window:
-        # Completeness looks at N-grams one word longer than any phrase.
+    def _new_window(self, saved: Saved | None) -> Window:
+        settings = self.settings
+        depth = settings.max_words + 1  # completeness looks at N-grams one word longer than any phrase
+        slides = settings.window_ms is not None
         return Window(
-            self.settings.max_words + 1,
-            fold,
-            self.settings.min_count_for,
-            slides=self.timeline.length is not None,
-            saved=saved,
+            depth, fold, settings.min_count_for, slides=slides, keep_copies=settings.keep_copies, saved=saved
         )
 
     def _flush(self) -> None:
         records, arrivals = self._buffer, np.array(self._arrivals, np.int64)
         self._buffer, self._arrivals = [], []
         if records:
-            texts, times, faults, *_ = self._fields.read(records, "Miner.add")
-            good = np.flatnonzero(faults == Fault.NONE)
-            times = np.where(times == UNDATED, arrivals, times)
-            faults[good] = self.ingest([texts[row] for row in good.tolist()], times[good])
+            batch = Batch.of(self._fields.read(records, "Miner.add"), Lane(""), arrivals, arrivals)
+            fill_times(batch, arrivals)
+            self.ingest(batch)
             self.notice_present(int(arrivals[-1]))
-            self._rejects.update(REASONS[fault] for fault in faults[faults > Fault.NO_RECORD].tolist())
+            self._rejects.update(
+                REASONS[fault] for fault in batch.faults[batch.faults > Fault.NO_RECORD].tolist()
+            )
 
-    def _count(self, texts: list[str], times: Longs) -> None:
-        timeline = self.timeline
-        buckets = np.where(times == UNDATED, UNDATED, times - times % timeline.bucket)
-        inside = np.ones(len(texts), np.bool_)
-        if timeline.length is not None and timeline.clock.now != UNDATED:
-            first = timeline.start
-            # Undated documents share the time of the first dated one.
-            oldest = UNDATED if timeline.clock.first < first else UNDATED + 1
-            if first > self._expired_before:
-                self._expired_before = first
-                self._pipeline.then(partial(self._expire, oldest, first))
-            inside = (buckets >= first) | (buckets < oldest)
-        if not inside.all() or (buckets[1:] < buckets[:-1]).any():
-            order = np.flatnonzero(inside)[np.argsort(buckets[inside], kind="stable")]
-            texts, buckets = [texts[row] for row in order.tolist()], buckets[order]
-        sizes = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
+    def _count(self, taken: Taken, before: int, authors: Objects, ids: Objects, urls: Objects) -> None:
+        """`before` is where event time stood before these documents."""
+        timeline, window, (texts, times, _) = self.timeline, self.window, taken
+        if (expired := timeline.expired()) != self._expired:
+            self._expired = expired
+            self._expire(expired)
+        arrivals = Arrivals(timeline.buckets(times), timeline.starts(times, before), _hashes(authors))
+        sizes = np.concatenate([[0], np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))])
         start = 0
         while start < len(texts):
-            stop = int(np.searchsorted(sizes, sizes[start] + _CHARACTERS_AT_ONCE))
-            prepare = partial(tokenize, texts[start:stop], self._segmenter)
+            rows = slice(start, start := int(np.searchsorted(sizes[:-1], sizes[start] + _CHARACTERS_AT_ONCE)))
+            encode = partial(window.encode, arrivals=Arrivals._make(column[rows] for column in arrivals))
             self._pipeline.submit(
-                prepare, partial(self.window.encode, buckets=buckets[start:stop]), self.window.add
+                partial(tokenize, texts[rows], self._segmenter), encode, partial(window.add, expired=expired)
             )
-            start = stop
-        if self.window.needs_sweep:
+            changes = np.flatnonzero(np.diff(arrivals.buckets[rows])) + rows.start + 1
+            for first, stop in pairwise([rows.start, *changes.tolist(), rows.stop]):
+                if (bucket := int(arrivals.buckets[first])) not in expired:
+                    columns = (
+                        times[first:stop].copy(),
+                        texts[first:stop],
+                        ids[first:stop].tolist(),
+                        urls[first:stop].tolist(),
+                    )
+                    window.examples.add(Shelf(0, bucket, *columns), int(sizes[stop] - sizes[first]))
+        if window.needs_sweep:
             self.settled_window().sweep()
 
-    def _expire(self, first: int, stop: int) -> None:
-        self.window.expire(self.window.buckets_between(first, stop))
+    def _expire(self, buckets: range) -> None:
+        self.window.examples.expire(buckets)
+        self._pipeline.then(partial(self.window.expire, buckets))
+
+
+def _hashes(authors: Objects) -> Ints:
+    named = np.flatnonzero(authors.astype(np.bool_))
+    hashes = np.zeros(len(authors), np.uint32)
+    hashes[named] = [
+        zlib.crc32(ascii(str(author).strip().casefold()).encode()) or 1 for author in authors[named]
+    ]
+    return hashes.view(np.int32)

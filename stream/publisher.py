@@ -1,18 +1,28 @@
 """Rank, commit, then send: in that order, and beside ingest."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+import msgspec
+
 from phrasetide.sinks.base import Delivery, Sink
-from phrasetide.snapshot import Snapshot
+from phrasetide.snapshot import Event, Snapshot
 from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.errors import OutputError
+from phrasetide.stories import Stories
 
+log = logging.getLogger(__name__)
+
+MOST_EVENTS = 20_000
 _LAST_DELIVERY_S = 15.0
 _LAST_DELIVERY_ON_STOP_S = 3.0
+
+
+Rank = Callable[[Stories], tuple[Snapshot, list[Event]]]
 
 
 class Timing(NamedTuple):
@@ -25,9 +35,20 @@ class Publisher:
     """A snapshot leaves only once it is in a checkpoint, so its sequence number never has other contents."""
 
     def __init__(
-        self, store: Store, sinks: Sequence[Sink], stopping: threading.Event, *, keep_pace: bool
+        self,
+        store: Store,
+        sinks: Sequence[Sink],
+        event_sinks: Sequence[Sink],
+        stopping: threading.Event,
+        *,
+        keep_pace: bool,
     ) -> None:
-        self.deliveries = [Delivery(sink) for sink in sinks]
+        self._snapshots = [Delivery(sink) for sink in sinks]
+        self.events = [Delivery(sink, MOST_EVENTS) for sink in event_sinks]
+        self.deliveries = self._snapshots + self.events
+        self.lost_events = 0
+        self._stories = msgspec.json.decode(store.fact("stories") or b"{}", type=Stories)
+        self._outbox = (store.fact("events") or b"").splitlines()
         self.latest: tuple[Snapshot, bytes] | None = None
         self.last_checkpoint: Timing | None = None
         self.last_publish: Timing | None = None
@@ -41,6 +62,8 @@ class Publisher:
         """The last run may have died between its commit and its send."""
         if stored := self._store.fact("snapshot"):
             self._send(Snapshot.from_json(stored), stored)
+        for delivery in self.events:
+            delivery.offer(*self._outbox)
 
     def idle(self) -> bool:
         """Raises whatever stopped the last job, or a sink."""
@@ -51,9 +74,7 @@ class Publisher:
                 raise error
         return self._job is None or self._job.done()
 
-    def submit(
-        self, checkpoint: Checkpoint, rank: Callable[[], Snapshot] | None, committed: Callable[[], None]
-    ) -> None:
+    def submit(self, checkpoint: Checkpoint, rank: Rank | None, committed: Callable[[], None]) -> None:
         self.wait()
         self._job = self._worker.submit(self._run, checkpoint, rank, committed)
 
@@ -66,14 +87,13 @@ class Publisher:
         self.wait()
         start = time.monotonic()
         for delivery in self.deliveries:
-            while not delivery.wait(0.1, through_failures=True):
-                stopping, waited = self._stopping.is_set(), time.monotonic() - start
-                if (
-                    waited > _LAST_DELIVERY_ON_STOP_S
-                    if stopping
-                    else delivery.error and waited > _LAST_DELIVERY_S
-                ):
-                    break
+            while not delivery.wait(0.1, through_failures=True) and not self._gives_up(
+                delivery, time.monotonic() - start
+            ):
+                pass
+        if facts := self._update_outbox([]):
+            self._store.commit(Checkpoint(None, facts, []))
+        for delivery in self.deliveries:
             if delivery.error is not None and not self._stopping.is_set():
                 raise delivery.error
 
@@ -82,25 +102,46 @@ class Publisher:
         for delivery in self.deliveries:
             delivery.close()
 
-    def _run(
-        self, checkpoint: Checkpoint, rank: Callable[[], Snapshot] | None, committed: Callable[[], None]
-    ) -> None:
+    def _run(self, checkpoint: Checkpoint, rank: Rank | None, committed: Callable[[], None]) -> None:
         started = time.monotonic()
-        snapshot = rank() if rank else None
+        snapshot, events = rank(self._stories) if rank else (None, [])
         if snapshot:
-            checkpoint.facts["snapshot"] = snapshot.to_json()
+            checkpoint.facts.update(snapshot=snapshot.to_json(), stories=msgspec.json.encode(self._stories))
+        messages = list(map(msgspec.json.encode, events))
+        checkpoint.facts.update(self._update_outbox(messages))
         ranked = time.monotonic()
         self._store.commit(checkpoint)
         now = time.monotonic()
         self.last_checkpoint = Timing(now, now - ranked)
         committed()
+        for delivery in self.events:
+            delivery.offer(*messages)
         if snapshot:
             self.last_publish = Timing(now, now - started)
             self._send(snapshot, checkpoint.facts["snapshot"])
 
+    def _gives_up(self, delivery: Delivery, waited_s: float) -> bool:
+        if self._stopping.is_set():
+            return waited_s > _LAST_DELIVERY_ON_STOP_S
+        return delivery.error is not None and waited_s > _LAST_DELIVERY_S
+
+    def _update_outbox(self, messages: list[bytes]) -> dict[str, bytes]:
+        """Keep the events that some sink has yet to take. Returns the fact to store, if it has changed."""
+        if not self.events:
+            return {}
+        waiting = max(map(len, self.events))
+        outbox = self._outbox[len(self._outbox) - waiting :] + messages
+        if (excess := len(outbox) - MOST_EVENTS) > 0:
+            log.warning(
+                "over %d events are waiting to be delivered; dropping the oldest %d", MOST_EVENTS, excess
+            )
+            self.lost_events += excess
+        changed, self._outbox = outbox != self._outbox, outbox[-MOST_EVENTS:]
+        return {"events": b"\n".join(self._outbox)} if changed else {}
+
     def _send(self, snapshot: Snapshot, message: bytes) -> None:
         self.latest = (snapshot, message)
-        for delivery in self.deliveries:
+        for delivery in self._snapshots:
             # A replay skips no snapshot for a sink that works. A live run waits only a moment.
             while not delivery.wait(0.2) and self._keep_pace and not self._stopping.is_set():
                 pass

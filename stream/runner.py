@@ -9,15 +9,15 @@ from dataclasses import replace
 from functools import partial
 
 import msgspec
-import numpy as np
 
 from phrasetide.ledger import Bookkeeper, Ledger, digest
+from phrasetide.lists import Lists
 from phrasetide.miner import Miner
 from phrasetide.publisher import Publisher
 from phrasetide.settings import ROUND_DURATIONS, SECOND
 from phrasetide.sinks.base import Sink
 from phrasetide.sources.base import Batch, Source
-from phrasetide.sources.documents import Fault, Fields
+from phrasetide.sources.documents import Fields
 from phrasetide.sources.file import FileSource
 from phrasetide.sources.intake import Intake
 from phrasetide.sources.pipe import PipeSource
@@ -45,6 +45,7 @@ class Runner:
         store: Store,
         make_sources: Callable[[Callable[[], Fields]], Sequence[Source]],
         sinks: Sequence[Sink],
+        event_sinks: Sequence[Sink],
         stopping: threading.Event,
         *,
         every: int | None,
@@ -63,12 +64,13 @@ class Runner:
         self.intake = Intake(make_sources(self._new_fields))
         self._live = any(source.live for source in self.intake.sources)
         self._files = [source for source in self.intake.sources if isinstance(source, FileSource)]
-        self._ranking = digest(
-            replace(miner.settings, kb=(), user_dict=None), miner.knowledge_digest(), miner.user_words, top
-        )
+        unnamed = replace(miner.settings, kb=(), user_dict=None, block=None, watch=None, alias=None)
+        self._settings = digest(unnamed, miner.knowledge_digest(), miner.user_words, top)
+        self._lists, self._lists_digest = Lists(), ""
         self.ledger = self._adopt(ledger)
+        self.ledger.settings, self.ledger.top = miner.settings.portable(), top
         self._books = Bookkeeper(self.ledger.tally)
-        self.publisher = Publisher(store, sinks, stopping, keep_pace=not self._live)
+        self.publisher = Publisher(store, sinks, event_sinks, stopping, keep_pace=not self._live)
         self._starting_point = b""
         self._has_changed = False
 
@@ -92,9 +94,18 @@ class Runner:
     def is_ready(self) -> bool:
         return self.started and all(source.ready() for source in self.intake.sources)
 
+    @property
+    def _ranking(self) -> str:
+        """Changes with anything but the documents that a snapshot depends on."""
+        if (lists := self.miner.lists.current()) is not self._lists:
+            self._lists, self._lists_digest = lists, digest(lists)
+        return self._settings + self._lists_digest
+
     def _new_fields(self) -> Fields:
         settings = self.miner.settings
-        self._fields.append(Fields(settings.text_field, settings.time_field, check=self._is_fresh))
+        self._fields.append(
+            Fields(settings.text_field, settings.time_field, settings.author_field, check=self._is_fresh)
+        )
         return self._fields[-1]
 
     def _adopt(self, saved: Ledger | None) -> Ledger:
@@ -112,9 +123,7 @@ class Runner:
     def _start(self) -> None:
         ledger = self.ledger
         self.publisher.resend()
-        self.miner.resume(
-            ledger.bucket, ledger.clock, ledger.present, self._store.spellings(), self._store.spans()
-        )
+        self.miner.resume(ledger.bucket, ledger.clock, ledger.present, self._store.saved())
         for source in self.intake.sources:
             ledger.tally.lanes |= {
                 lane.name: msgspec.structs.replace(lane) for lane in source.open(ledger.tally.lanes)
@@ -159,10 +168,7 @@ class Runner:
     def _ingest(self, batch: Batch) -> None:
         every = None if self._live else self._every or self.ledger.every
         while len(batch) and not self._stopping.is_set():
-            good = np.flatnonzero(batch.faults == Fault.NONE)
-            faults = self.miner.ingest(batch.texts[good].tolist(), batch.times[good], every)
-            batch.faults[good[: len(faults)]] = faults
-            consumed = int(good[len(faults)]) if len(faults) < len(good) else len(batch)
+            consumed = self.miner.ingest(batch, every)
             self._books.enter(batch[:consumed])
             self._has_changed = True
             if len(batch := batch[consumed:]):
@@ -194,7 +200,7 @@ class Runner:
             ledger.sequence += 1
             ledger.ranking = self._ranking
             miner.timeline.clock.unpublished = False
-            rank = partial(miner.moment().snapshot, ledger.stream, ledger.sequence, self._top)
+            rank = partial(miner.moment().publish, ledger.stream, ledger.sequence, self._top)
         ledger.clock, ledger.present = miner.timeline.clock, miner.is_present
         saved, rejects = ledger, []
         if ledger.tally.documents or all(fields.trusted for fields in self._fields):

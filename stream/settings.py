@@ -4,8 +4,10 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import timedelta
+from pathlib import Path
+from typing import Any
 
 from phrasetide.state.errors import SettingsError
 
@@ -67,6 +69,9 @@ class Settings:
     scorer: str = "quality"
     kb: File | Sequence[File] = ()
     keep_copies: bool = False
+    block: File | None = None
+    watch: File | None = None
+    alias: File | None = None
     segmenter: str = "rjieba"
     user_dict: File | None = None
     text_field: str | None = None
@@ -105,6 +110,17 @@ class Settings:
     @property
     def kb_files(self) -> Sequence[File]:
         return [self.kb] if isinstance(self.kb, str | os.PathLike) else self.kb
+
+    def portable(self) -> dict[str, Any]:
+        """As plain values that mean the same in any working folder."""
+        files = {name: getattr(self, name) for name in ("block", "watch", "alias", "user_dict")}
+        return {
+            **asdict(self),
+            **{name: path and str(Path(path).absolute()) for name, path in files.items()},
+            "kb": [str(Path(path).absolute()) for path in self.kb_files],
+            "window": describe(self.window_ms),
+            "recent": describe(self.recent_ms),
+        }
 
     def min_count_for(self, words: int) -> int:
         """Unless it is set: 3 up to half a million words, 5 at a million, 16 at ten million."""

@@ -32,6 +32,37 @@ class Phrase(msgspec.Struct, frozen=True):
     features: dict[str, float]
 
 
+class Trend(msgspec.Struct, frozen=True, kw_only=True):
+    rank: int
+    id: str = ""
+    phrase: str
+    score: float
+    recent: int
+    expected: float
+    related: list[str]
+    since: str
+    texts: int
+    authors: int | None
+    series: list[int]
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    id: str
+    event: str
+    stream: str
+    time: str
+    story: Trend
+
+
+class Watched(msgspec.Struct, frozen=True):
+    phrase: str
+    count: int
+    documents: int
+    recent: int
+    expected: float | None
+
+
 class Mention(msgspec.Struct, frozen=True):
     """`text[start:end]` is a spelling of `phrase`."""
 
@@ -48,7 +79,8 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     window: WindowSummary
     weights: dict[str, Weight]
     phrases: list[Phrase]
-    trending: list[Any] = []
+    trending: list[Trend]
+    watched: list[Watched]
 
     def to_dict(self) -> dict[str, Any]:
         plain: dict[str, Any] = msgspec.to_builtins(self)
@@ -60,6 +92,49 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def from_json(cls, data: bytes) -> "Snapshot":
         return msgspec.json.decode(data, type=cls)
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """`rule` is "listed", or the first rule that keeps a phrase off the list."""
+
+    rule: str
+    reason: str
+    value: float | None = None
+    limit: float | None = None
+
+
+class Part(msgspec.Struct, frozen=True):
+    value: float
+    weight: float
+    part: float
+
+
+class Example(msgspec.Struct, frozen=True):
+    """A piece of a document, in which `text[start:end]` is the phrase."""
+
+    text: str
+    start: int
+    end: int
+    time: str | None
+    id: str | None
+    url: str | None
+
+
+class Explanation(msgspec.Struct, frozen=True, kw_only=True):
+    """`score` is `baseline` plus the parts of the features."""
+
+    phrase: str
+    verdict: Verdict
+    count: int
+    documents: int
+    score: float | None
+    baseline: float | None
+    features: dict[str, Part]
+    story: Trend | None
+    series_start: str | None
+    series_step_seconds: int | None
+    series: list[int]
+    examples: list[Example]
 
 
 def timestamp(milliseconds: int) -> str:

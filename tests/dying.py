@@ -14,6 +14,7 @@ STEPS = {
     "before the commit": (Store, "commit", True),
     "after the spellings": (Store, "_write_spellings", False),
     "after the spans": (Store, "_write_spans", False),
+    "after the examples": (Store, "_write_examples", False),
     "after the rejects": (Store, "_write_rejects", False),
     "after the offsets and the snapshot": (Store, "_write_facts", False),
     "after the commit": (Store, "commit", False),

@@ -11,11 +11,14 @@ from support import JANUARY, naive_counts, seconds, table_counts
 from phrasetide import Miner
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.spelling import spell
+from phrasetide.sources.base import Batch, Lane
+from phrasetide.sources.documents import Documents
 from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.nodes import AFTER_BREAK
 from phrasetide.state.table import VALUE
 from phrasetide.state.timeline import Clock
 from phrasetide.state.tokenlog import POSITIONS, TokenLog
+from phrasetide.stories import Stories
 
 WORDS = ["red", "Red", "RED", "fox", "Fox", "the", "of", "oak", "mill", "pond", ","]
 
@@ -34,7 +37,9 @@ def random_documents(chance, count, vocabulary=6):
 
 
 def ingest(miner, documents):
-    miner.ingest([text for _, text in documents], np.array([time for time, _ in documents], np.int64))
+    times = np.array([time for time, _ in documents], np.int64)
+    columns = Documents([text for _, text in documents], times, np.zeros(len(times), np.uint8))
+    miner.ingest(Batch.of(columns, Lane(""), times, times))
 
 
 def check(miner, documents):
@@ -55,7 +60,7 @@ def check(miner, documents):
 def reopen(store, settings):
     miner = Miner(**settings)
     clock = msgspec.json.decode(store.fact("clock") or b"{}", type=Clock)
-    miner.resume(miner.settings.bucket_ms(), clock, False, store.spellings(), store.spans())
+    miner.resume(miner.settings.bucket_ms(), clock, False, store.saved())
     return miner
 
 
@@ -101,7 +106,7 @@ def test_counts_equal_a_naive_count_through_batches_expiry_and_restarts(seed, tm
 
 
 def contents(miner):
-    return miner.moment().snapshot("", 1, 100).to_json()
+    return miner.moment().publish("", 1, 100, Stories())[0].to_json()
 
 
 @pytest.mark.parametrize("seed", range(5))

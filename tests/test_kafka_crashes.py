@@ -9,7 +9,7 @@ from pathlib import Path
 from dying import STEPS
 from support import call, contents, feed, running, snapshots
 
-from phrasetide.state.checkpoint import read_fact
+from phrasetide.state.checkpoint import StateReader
 
 BAD = [None, b'{"text":', b"\xff\xfe", {"text": 7}]
 DYING = [sys.executable, Path(__file__).with_name("dying.py")]
@@ -49,5 +49,5 @@ def test_kills_at_random_and_at_each_step_of_a_commit(broker, tmp_path):
     clean = snapshots(*common, "--state", tmp_path / "clean", "--until-end")[-1]
     assert contents(delivered[-1]) == contents(clean)
     assert clean["window"]["documents"] == 7200 // 5
-    tally = json.loads(read_fact(tmp_path / "state", "ledger"))["tally"]
+    tally = json.loads(StateReader(tmp_path / "state").fact("ledger"))["tally"]
     assert (tally["documents"], sum(tally["rejects"].values())) == (len(rows), 3 * len(rounds))

@@ -119,7 +119,7 @@ def test_wild_times_give_the_same_window_for_any_batching(seed):
             part = np.array(times[start : start + size])
             admission = timeline.admit(list(map(str, range(start, start + len(part)))), part)
             admitted = [] if admission.restarted else admitted
-            admitted += zip(admission.texts, admission.times.tolist(), strict=True)
+            admitted += zip(admission.taken.texts, admission.taken.times.tolist(), strict=True)
         inside = frozenset(text for text, time in admitted if timeline.start <= time < timeline.end)
         assert inside == {str(n) for n, time in enumerate(times) if timeline.start <= time < timeline.end}
         outcomes.add((timeline.end, inside))

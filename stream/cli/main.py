@@ -31,7 +31,9 @@ def commands() -> None:
     is_flag=True,
     help=f"Print the documents with the best {TAGGED_PHRASES} phrases (or --top) marked.",
 )
-@options.together(options.output_format, options.top, options.ranking, options.reading, options.config)
+@options.together(
+    options.output_format, options.top, options.ranking, options.lists, options.reading, options.config
+)
 def mine(
     files: tuple[str, ...], annotate: bool, format: str, top: int, encoding: str | None, **settings: Any
 ) -> None:
@@ -77,6 +79,7 @@ def mine(
     options.timing("24h", None),
     options.top,
     options.ranking,
+    options.lists,
     options.reading,
     options.config,
 )
@@ -90,7 +93,12 @@ def run(**arguments: Any) -> None:
 @commands.command()
 @options.option("--state", metavar="DIR", help="Where to keep checkpoints.", show_default="temporary")
 @options.together(
-    options.publishing, options.timing("1h", "2s"), options.top, options.ranking, options.config
+    options.publishing,
+    options.timing("1h", "2s"),
+    options.top,
+    options.ranking,
+    options.lists,
+    options.config,
 )
 def demo(**arguments: Any) -> None:
     """Run on a synthetic English and Chinese feed."""
@@ -111,6 +119,17 @@ def top(state: str, rejects: bool, top: int, format: str) -> None:
         show_rejects(state, format)
     else:
         show(stored_snapshot(state, top), format)
+
+
+@commands.command()
+@click.argument("words", nargs=-1, required=True, metavar="PHRASE")
+@options.option("--state", metavar="DIR", default=DEFAULT_STATE, help="The state of a `run`.")
+@options.together(options.output_format, options.config)
+def explain(words: tuple[str, ...], state: str, format: str) -> None:
+    """Say why a phrase is where it is, or which rule dropped it."""
+    from phrasetide.cli.explain import explain_phrase
+
+    explain_phrase(" ".join(words), state, format)
 
 
 @commands.command()

@@ -17,6 +17,7 @@ from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.pipe import open_input
 from phrasetide.sources.reader import Reader
 from phrasetide.state.errors import InputError
+from phrasetide.stories import Stories
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: dict[str, Any]) -> Snapshot:
     miner = Miner(window="all", **settings)
     count_files(miner, paths, encoding)
-    snapshot = miner.moment().snapshot("", 1, top)
+    snapshot, _ = miner.moment().publish("", 1, top, Stories())
     # Named after its contents, so that equal input gives equal output and no name has two contents.
     return msgspec.structs.replace(snapshot, stream=digest(snapshot.to_json()))
 
@@ -36,12 +37,11 @@ def count_files(
     with progress_bar() as progress:
         for done, path in enumerate(paths):
             for batch, share in _read_file(path, encoding, miner.settings):
-                good = batch[batch.faults == Fault.NONE] if batch.faults.any() else batch
-                miner.ingest(good.texts.tolist(), good.times)
+                miner.ingest(batch)
                 books.enter(batch)
                 progress((done + share) / len(paths))
                 if keep:
-                    keep(good)
+                    keep(batch[batch.faults == Fault.NONE])
     if books.tally.rejects and not books.tally.documents:
         raise InputError(f"every record was set aside ({books.summary()}); see the warnings above")
     if books.tally.rejects:

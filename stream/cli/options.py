@@ -135,7 +135,19 @@ ranking = together(
     ),
     option("--keep-copies", is_flag=True, help="Count every repeat of a text."),
 )
+lists = together(
+    option("--block", metavar="FILE", help="Phrases never to show, one a line."),
+    option("--alias", metavar="FILE", help="Phrases to show as one: name = other, another."),
+)
 publishing = together(
+    option("--watch", metavar="FILE", help="Phrases always to report, one a line."),
+    option(
+        "--events",
+        type=LISTED,
+        multiple=True,
+        metavar="X",
+        help="Where stories' events go: as --output, or a webhook's URL.",
+    ),
     option(
         "--output",
         type=LISTED,

@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -41,10 +42,15 @@ def run_inputs(
     **rest: Any,
 ) -> None:
     inputs = list({_identity(address, "--input"): address for address in input}.values())
-    if clash := {_identity(address, "--input") for address in inputs} & {
-        _identity(x, "--output") for x in rest["output"]
-    } - {"-"}:
-        raise SettingsError(f"{clash.pop()} is both an input and an output; write the snapshots elsewhere")
+    written = [_identity(address, "--output") for address in dict.fromkeys(rest["output"])]
+    written += [
+        _identity(address, "--events")
+        for address in dict.fromkeys(rest["events"])
+        if not _is_webhook(address)
+    ]
+    uses = Counter([*(_identity(address, "--input") for address in inputs), *written])
+    if clash := next((address for address, count in uses.items() if count > 1 and address != "-"), None):
+        raise SettingsError(f"{clash} is both an input and an output, or two outputs; give each its own")
     topics = [Topic.parse(address).name for address in inputs if is_kafka(address)]
     if len(set(topics)) < len(topics):
         raise SettingsError(
@@ -83,6 +89,7 @@ def _run(
     *,
     state: str | None,
     output: Sequence[str],
+    events: Sequence[str],
     kafka: dict[str, Any],
     listen: str,
     no_listen: bool,
@@ -109,6 +116,7 @@ def _run(
             store,
             lambda fields: make_sources(fields, miner.settings),
             sinks,
+            [_make_event_sink(each, kafka) for each in dict.fromkeys(events)],
             stopping,
             every=every_ms,
             top=top,
@@ -134,10 +142,28 @@ def _identity(address: str, option: str) -> str:
 def _make_sink(address: str, kafka: dict[str, Any]) -> Sink:
     _identity(address, "--output")
     if is_kafka(address):
-        from phrasetide.sinks.kafka import KafkaSink
+        from phrasetide.sinks.kafka import KafkaSink, snapshot_key
 
-        return KafkaSink(Topic.parse(address), kafka)
+        return KafkaSink(Topic.parse(address), kafka, snapshot_key)
     return StandardOutput() if address == "-" else FileSink(Path(address))
+
+
+def _is_webhook(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
+
+
+def _make_event_sink(address: str, kafka: dict[str, Any]) -> Sink:
+    if _is_webhook(address):
+        from phrasetide.sinks.webhook import WebhookSink
+
+        return WebhookSink(address)
+    _identity(address, "--events")
+    if is_kafka(address):
+        from phrasetide.sinks.kafka import KafkaSink, event_key
+
+        return KafkaSink(Topic.parse(address), kafka, event_key)
+    # An event is forgotten once it is sent, so it must be on the disk by then.
+    return StandardOutput() if address == "-" else FileSink(Path(address), durable=True)
 
 
 def _live_table(title: str | None) -> Sink:

@@ -5,6 +5,7 @@ import io
 import logging
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -30,9 +31,9 @@ def show(snapshot: Snapshot, form: str) -> None:
         rows = [(*msgspec.structs.astuple(row)[:-1], *row.features.values()) for row in snapshot.phrases]
         write_csv(["rank", "phrase", "score", "count", "documents", *snapshot.weights], rows)
     else:
-        from phrasetide.sinks.terminal import phrase_table
+        from phrasetide.sinks.terminal import tables
 
-        _write_rich(phrase_table(snapshot))
+        _write_rich(tables(snapshot))
 
 
 def write_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -60,19 +61,21 @@ def _write_rich(table: object) -> None:
 
 
 def stored_snapshot(state: str, top: int) -> Snapshot:
-    from phrasetide.state.checkpoint import read_fact
+    from phrasetide.state.checkpoint import StateReader
 
-    stored = read_fact(Path(state), "snapshot")
+    with closing(StateReader(Path(state))) as reader:
+        stored = reader.fact("snapshot")
     if stored is None:
         raise StateError(f"{state} holds no snapshot yet; try again once the miner has published one")
     snapshot = Snapshot.from_json(stored)
-    return msgspec.structs.replace(snapshot, phrases=snapshot.phrases[:top])
+    return msgspec.structs.replace(snapshot, phrases=snapshot.phrases[:top], trending=snapshot.trending[:top])
 
 
 def show_rejects(state: str, form: str) -> None:
-    from phrasetide.state.checkpoint import Reject, read_rejects
+    from phrasetide.state.checkpoint import Reject, StateReader
 
-    rejects = read_rejects(Path(state))
+    with closing(StateReader(Path(state))) as reader:
+        rejects = reader.rejects()
     if form == "csv":
         write_csv(Reject._fields, rejects)
     elif form == "json":

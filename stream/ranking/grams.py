@@ -13,7 +13,7 @@ from phrasetide.state.compiled import kernel, prefetch
 from phrasetide.state.nodes import COUNT, LAST_WORD, PARENT
 from phrasetide.state.table import VALUE, empty_table, find, home, put
 from phrasetide.state.tokens import NUMBER, STOP
-from phrasetide.state.vocabulary import TRAITS, WORD
+from phrasetide.state.vocabulary import KEY, TRAITS, WORD
 from phrasetide.state.window import Cut
 from phrasetide.text.keys import WordKeys, extended, locate, word_keys
 from phrasetide.text.lexicon import Part, lexicon
@@ -26,15 +26,17 @@ class Words:
     """The frequent words, numbered from 0."""
 
     def __init__(self, cut: Cut, ids: Ints) -> None:
+        self.ids = ids
         self.texts = list(map(cut.words.__getitem__, ids.tolist()))
         self.keys = word_keys(self.texts)
-        traits = np.zeros(len(cut.words) + 1, np.int32)  # the last takes the spellings that are free
-        traits[cut.spelling_rows[:, WORD]] = cut.spelling_rows[:, TRAITS]
-        self.is_stop = traits[ids] & STOP != 0
+        a_spelling = np.zeros(len(cut.words) + 1, np.int32)  # the last takes the spellings that are free
+        a_spelling[cut.spelling_rows[:, WORD]] = np.arange(len(cut.spelling_rows))
+        traits, self.season_keys = cut.spelling_rows[a_spelling[ids]][:, [TRAITS, KEY]].T
+        self.is_stop = traits & STOP != 0
         known, places = locate(self.keys.keys, lexicon().keys)
         self.listed = known & lexicon().listed[places]
         self.parts = known * lexicon().parts[places]
-        for word in np.flatnonzero(traits[ids] & NUMBER).tolist():
+        for word in np.flatnonzero(traits & NUMBER).tolist():
             if _QUANTITY.fullmatch(self.texts[word]):
                 self.parts[word] = Part.NUMBER
         self.usualness = known * lexicon().usualness[places]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.ranking.candidates import is_long_enough
+from phrasetide.ranking.curation import Curated
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge import KnowledgeBase
 from phrasetide.ranking.scorers import Scored, paper_scores, quality_scores
@@ -14,8 +15,6 @@ from phrasetide.settings import Settings
 from phrasetide.snapshot import Phrase, Weight
 from phrasetide.state.arrays import Hashes, Longs
 from phrasetide.state.errors import SettingsError
-from phrasetide.state.nodes import DOCUMENTS
-from phrasetide.state.window import Cut
 
 _DECIMALS = 9
 
@@ -30,22 +29,22 @@ def score(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> Scored:
     return (paper_scores if settings.scorer == "paper" else quality_scores)(grams, knowledge, settings)
 
 
-def rank(cut: Cut, knowledge: KnowledgeBase, settings: Settings, top: int) -> Ranking:
+def listing(scored: Scored, curated: Curated, settings: Settings, top: int) -> Ranking:
     if top < 1:
         raise SettingsError("top must be 1 or more")
-    return listing(score(Grams(cut), knowledge, settings), settings, top)
-
-
-def listing(scored: Scored, settings: Settings, top: int) -> Ranking:
-    eligible = np.flatnonzero(scored.presentable & is_long_enough(scored.found, settings.min_words))
+    rows = scored.found.rows
+    wanted = (scored.presentable & is_long_enough(scored.found, settings.min_words)) | np.isin(
+        rows, [*curated.names]
+    )
+    eligible = np.flatnonzero(wanted & ~curated.blocked[rows] & (curated.same[rows] == rows))
     best = _best(scored, eligible, top, distinct=settings.scorer != "paper")
     shown = scored.found.where(best)
     features = np.array([feature(shown) for feature in scored.features.values()], np.float64)
     columns = zip(
-        spell(shown.grams, shown.rows.tolist()),
+        map(curated.names.get, shown.rows.tolist(), spell(shown.grams, shown.rows.tolist())),
         scored.scores[best].round(_DECIMALS).tolist(),
-        shown.count.tolist(),
-        shown.tally(DOCUMENTS).tolist(),
+        curated.counts[shown.rows].tolist(),
+        curated.documents[shown.rows].tolist(),
         [dict(zip(scored.features, values, strict=True)) for values in features.T.round(_DECIMALS).tolist()],
         strict=True,
     )

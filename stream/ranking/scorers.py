@@ -1,6 +1,8 @@
 """The two scorers. Both give Σ contribution × penalty × feature; they differ in features and in scale."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,16 +30,22 @@ class Scored(NamedTuple):
     penalty: Floats
     scores: Floats
     presentable: Bools
+    scale: Callable[[Candidates], Floats]
+    """The features of some candidates as they are weighted, a row for each feature."""
 
 
 def paper_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> Scored:
     found = paper_candidates(grams, settings)
-    values = np.array([feature(found) for feature in PAPER_FEATURES])
+    values = _unscaled(found)
     labels, _ = locate(grams.key[found.rows], knowledge.keys)
     contribution, penalty = contributions(values, labels), penalties(correlations(values))
     scores = ((contribution * penalty)[:, None] * values).sum(axis=0)
     features = {feature.__name__: feature for feature in PAPER_FEATURES}
-    return Scored(found, features, contribution, penalty, scores, np.ones(len(scores), np.bool_))
+    return Scored(found, features, contribution, penalty, scores, np.ones(len(scores), np.bool_), _unscaled)
+
+
+def _unscaled(found: Candidates) -> Floats:
+    return np.array([feature(found) for feature in PAPER_FEATURES])
 
 
 def quality_scores(
@@ -70,7 +78,15 @@ def quality_scores(
     )
     with ThreadPoolExecutor(2) as pool:
         scores = np.concatenate(list((pool.map if len(found.rows) > _AT_ONCE else map)(score, pieces)))
-    return Scored(found, features, contribution, penalty, scores, is_whole(found, scores))
+    return Scored(
+        found,
+        features,
+        contribution,
+        penalty,
+        scores,
+        is_whole(found, scores),
+        partial(scaled, features=features, model=model),
+    )
 
 
 def scaled(found: Candidates, features: dict[str, Feature], model: Model) -> Floats:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from typing import Protocol
 
 from phrasetide.state.errors import OutputError
@@ -27,29 +28,35 @@ class Sink(Protocol):
 
 
 class Delivery:
-    """Sends on a thread of its own: in order, at least once, and after an outage only the newest."""
+    """Sends on a thread of its own, in order and at least once.
 
-    def __init__(self, sink: Sink) -> None:
+    Only the newest `backlog` messages wait out a failure.
+    """
+
+    def __init__(self, sink: Sink, backlog: int = 1) -> None:
         self.sink = sink
         self.failures = 0
         self.error: Exception | None = None
         """Why the last attempt failed, until one succeeds."""
-        self._newest: bytes | None = None
+        self._waiting: deque[bytes] = deque(maxlen=backlog)
         self._closing = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._deliver, name="phrasetide-sink", daemon=True)
         self._thread.start()
 
-    def offer(self, message: bytes) -> None:
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def offer(self, *messages: bytes) -> None:
         with self._changed:
-            self._newest = message
+            self._waiting += messages
             self._changed.notify_all()
 
     def wait(self, timeout_s: float, *, through_failures: bool = False) -> bool:
-        """Whether the newest message is out of the way, or the sink is failing, within the time."""
+        """Whether every message is out of the way, or the sink is failing, within the time."""
         with self._changed:
             return self._changed.wait_for(
-                lambda: self._newest is None or (self.error is not None and not through_failures), timeout_s
+                lambda: not self._waiting or (self.error is not None and not through_failures), timeout_s
             )
 
     def close(self) -> None:
@@ -65,8 +72,8 @@ class Delivery:
             retry = isinstance(error, OutputError) and not isinstance(error, UndeliverableError)
             with self._changed:
                 self.error = error
-                if not retry and self._newest is message:
-                    self._newest = None
+                if not retry and self._waiting[0] is message:
+                    self._waiting.popleft()
                 self._changed.notify_all()
                 if retry:
                     self._changed.wait_for(lambda: self._closing, _RETRY_S[min(attempts, len(_RETRY_S) - 1)])
@@ -75,8 +82,8 @@ class Delivery:
 
     def _next(self) -> bytes | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._closing or self._newest is not None)
-            return None if self._closing else self._newest
+            self._changed.wait_for(lambda: self._closing or bool(self._waiting))
+            return None if self._closing else self._waiting[0]
 
     def _attempt(self, message: bytes) -> Exception | None:
         try:
@@ -87,5 +94,5 @@ class Delivery:
                 log.warning("%s", error)
             return error
         if self.error is not None:
-            log.info("%s takes snapshots again", self.sink.name)
+            log.info("%s works again", self.sink.name)
         return None

@@ -1,8 +1,9 @@
-"""A snapshot a line, to a file or to standard output."""
+"""A message a line, to a file or to standard output."""
 
 import mmap
 import os
 import sys
+import threading
 from pathlib import Path
 
 from phrasetide.sinks.base import Sink
@@ -13,17 +14,19 @@ _OPENING = b'{"schema":'
 
 class StandardOutput(Sink):
     name = "standard output"
+    _turn = threading.Lock()  # snapshots and events may both come here
 
     def send(self, message: bytes) -> None:
         # Not through sys.stdout, whose lock a stalled reader would make this thread keep at exit.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        with self._turn, open(sys.stdout.fileno(), "wb", closefd=False) as output:
             output.write(message + b"\n")
 
 
 class FileSink(Sink):
-    """Appends. The file is opened for each snapshot, so it may be rotated at any time."""
+    """Appends. The file is opened for each message, so it may be rotated at any time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, durable: bool = False) -> None:
+        self._durable = durable
         self.name = str(path)
         self._path = path
         if not path.is_fifo():
@@ -37,13 +40,16 @@ class FileSink(Sink):
             separator = self._mend() if self._path.is_file() and data else b""
             with self._path.open("ab") as file:
                 file.write(separator + data)
+                if self._durable and self._path.is_file():
+                    file.flush()
+                    os.fsync(file.fileno())
         except OSError as error:
             raise OutputError(
                 f"cannot write to {self._path}: {error.strerror}; check its folder and disk"
             ) from error
 
     def _mend(self) -> bytes:
-        """Remove a snapshot that a crash left half written. Anyone else's unended line is only ended."""
+        """Remove a message that a crash left half written. Anyone else's unended line is only ended."""
         if not self._path.stat().st_size:
             return b""
         with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

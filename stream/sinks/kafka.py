@@ -1,16 +1,27 @@
-"""A snapshot a record, all under one key, so that compaction keeps the newest."""
+"""A message a record."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import msgspec
 from kafka import KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from phrasetide.brokers import Topic, client_options, connect
 from phrasetide.sinks.base import Sink, UndeliverableError
+from phrasetide.snapshot import Event
 from phrasetide.state.errors import OutputError
 
-SNAPSHOT_KEY = b"snapshot"
+
+def snapshot_key(_message: bytes) -> bytes:
+    """All under one key, so that compaction keeps the newest."""
+    return b"snapshot"
+
+
+def event_key(message: bytes) -> bytes:
+    """The story's id, so that its events keep their order."""
+    return msgspec.json.decode(message, type=Event).story.id.encode()
+
 
 _DEFAULTS = {"max_block_ms": 5000, "request_timeout_ms": 5000, "delivery_timeout_ms": 8000}
 _RECORD_OVERHEAD = 200
@@ -19,7 +30,8 @@ _RECORD_OVERHEAD = 200
 class KafkaSink(Sink):
     """Has one record in flight at a time, which keeps them in order and bounds the send buffer."""
 
-    def __init__(self, topic: Topic, options: Mapping[str, Any]) -> None:
+    def __init__(self, topic: Topic, options: Mapping[str, Any], key: Callable[[bytes], bytes]) -> None:
+        self._key = key
         self.name = str(topic)
         self._topic = topic
         self._options = _DEFAULTS | client_options(options, "output")
@@ -36,7 +48,7 @@ class KafkaSink(Sink):
         if self._producer is None:
             self._producer = connect(KafkaProducer, self._topic, self._options, OutputError)
         try:
-            sent = self._producer.send(self._topic.name, message, key=SNAPSHOT_KEY)
+            sent = self._producer.send(self._topic.name, message, key=self._key(message))
             sent.get(timeout=self._options["delivery_timeout_ms"] / 1000 + 1)
         except KafkaError as error:
             self.close()  # an idempotent producer may be unusable now, and must not send this one late

@@ -1,23 +1,46 @@
 """Snapshots as tables for people."""
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from phrasetide.sinks.base import Sink
 from phrasetide.snapshot import Snapshot
 
 _LINES_AROUND_ROWS = 6
+_TRENDING = ("trending", "recent", "expected", "related")
+_WATCHED = ("watched", "recent", "documents")
 
 
-def phrase_table(snapshot: Snapshot, title: str | None = None, rows: int | None = None) -> Table:
+def tables(snapshot: Snapshot, title: str | None = None, height: int | None = None) -> Group:
+    """What is trending and what is watched, if anything, and then the phrases, within a height."""
+    most = None if height is None else max(1, height // 6)
+    trending = [
+        (row.phrase, f"{row.recent:,}", f"{row.expected:,.1f}", ", ".join(row.related[:3]))
+        for row in snapshot.trending
+    ]
+    watched = [(row.phrase, f"{row.recent:,}", f"{row.documents:,}") for row in snapshot.watched]
+    parts: list[RenderableType] = [Text(title)] if title else []
+    for header, rows in ((_TRENDING, trending[:most]), (_WATCHED, watched[:most])):
+        if rows:
+            table = Table(
+                *(Column(name, no_wrap=True) for name in header), box=box.SIMPLE_HEAD, show_edge=False
+            )
+            for row in rows:
+                table.add_row(*(Text("".join(filter(str.isprintable, cell))) for cell in row))
+            parts += [table, ""]
+            height = height and height - len(rows) - 3
+    return Group(
+        *parts, _phrase_table(snapshot, None if height is None else max(1, height - _LINES_AROUND_ROWS))
+    )
+
+
+def _phrase_table(snapshot: Snapshot, rows: int | None) -> Table:
     window = snapshot.window
     span = f", {window.start} to {window.end}" if window.start else ""
-    table = Table(
-        title=title, box=box.SIMPLE_HEAD, show_edge=False, title_justify="left", caption_justify="left"
-    )
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, caption_justify="left")
     table.caption = Text(
         f"{window.documents:,} document{'s' * (window.documents != 1)}{span}", no_wrap=True, overflow="ignore"
     )
@@ -42,9 +65,10 @@ class LiveTable(Sink):
         self._live = Live(console=Console(), auto_refresh=False)
 
     def send(self, message: bytes) -> None:
-        rows = max(1, self._live.console.height - _LINES_AROUND_ROWS)
         self._live.start()
-        self._live.update(phrase_table(Snapshot.from_json(message), self._title, rows), refresh=True)
+        self._live.update(
+            tables(Snapshot.from_json(message), self._title, self._live.console.height), refresh=True
+        )
 
     def close(self) -> None:
         self._live.stop()

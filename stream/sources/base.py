@@ -6,10 +6,9 @@ from typing import Any, Protocol
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from phrasetide.sources.documents import Documents, Fault
-from phrasetide.state.arrays import Bytes, Longs
+from phrasetide.state.arrays import Bytes, Longs, Objects
 from phrasetide.state.timeline import UNDATED
 
 
@@ -29,17 +28,17 @@ class Lane(msgspec.Struct, eq=False):
 class Batch:
     """Records as columns."""
 
-    texts: NDArray[np.object_]
+    texts: Objects
     times: Longs
     faults: Bytes
     places: Longs
     """The line or offset by which a person would find the record."""
     cursors: Longs
     """The lane's cursor once the record is counted."""
-    lanes: NDArray[np.object_]
-    ids: NDArray[np.object_]
-    authors: NDArray[np.object_]
-    urls: NDArray[np.object_]
+    lanes: Objects
+    ids: Objects
+    authors: Objects
+    urls: Objects
 
     @classmethod
     def of(cls, documents: Documents, lane: Lane, places: Sequence[int] | Longs, cursors: Longs) -> "Batch":

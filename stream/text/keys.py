@@ -1,6 +1,7 @@
 """A 64-bit key for a folded phrase that does not depend on how its Chinese was cut into words."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,15 @@ def extended(words: WordKeys, key: np.uint64, last_word: int, next_word: int) ->
         key = key * _BASE + _SPACE
     longer: np.uint64 = key * words.shifts[next_word] + words.keys[next_word]
     return longer
+
+
+def key_text(words: Sequence[str]) -> str:
+    """The text that, taken as one word, has the key of these folded words as a phrase."""
+    kinds = characters().kinds
+    spaces = (
+        "" if HAN in (kinds[ord(left[-1])], kinds[ord(right[0])]) else " " for left, right in pairwise(words)
+    )
+    return "".join(space + word for space, word in zip(["", *spaces], words, strict=True))
 
 
 def word_keys(words: Sequence[str]) -> WordKeys:

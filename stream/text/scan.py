@@ -7,7 +7,14 @@ import numpy as np
 
 from phrasetide.state.arrays import Bytes, Chars, Ints, Longs
 from phrasetide.state.compiled import helper, kernel
-from phrasetide.state.tokens import BREAK, CLOSES_QUOTE, ENDS_SENTENCE, OPENS_QUOTE, STARTS_DOCUMENT
+from phrasetide.state.tokens import (
+    BREAK,
+    CLOSES_QUOTE,
+    ENDS_SENTENCE,
+    OPENS_QUOTE,
+    STARTS_DOCUMENT,
+    STARTS_QUOTATION,
+)
 from phrasetide.text.characters import (
     DIGIT,
     EMOJI_TAIL,
@@ -281,7 +288,8 @@ def scan(
         start = at
         if kind >= LETTER or (kind == SYMBOL and _starts_word(chars, kinds, plain, at)):
             at, after_dot = _word_end(chars, kinds, plain, at + 1)
-            skip = at - start > LONGEST_WORD or _is_retweet_mark(chars, start, at)
+            retweet = _is_retweet_mark(chars, start, at)
+            skip = retweet or at - start > LONGEST_WORD
             if kinds[chars[at]] == SYMBOL or after_dot:
                 is_www = chars[start + 3] == _DOT and _short_word(chars, start, start + 3) | 0x202020 == _WWW
                 if _starts_address(chars, kinds, at, after_dot) or (is_www and after_dot):
@@ -292,7 +300,7 @@ def scan(
                 else:
                     at = _suffix_end(chars, kinds, plain, start, at, in_topic)
             if skip:
-                pending |= BREAK
+                pending |= BREAK | STARTS_QUOTATION * retweet
                 continue
             after_han = False
         elif kind == HAN:
@@ -331,6 +339,8 @@ def scan(
             if symbol == _HASH:
                 in_topic = not in_topic and kinds[chars[at + 1]] == HAN
             if symbol == _AT:
+                slash = at - 1 - (chars[at - 1] == _BLANK)
+                pending |= STARTS_QUOTATION * (plain[chars[slash]] == plain[chars[slash - 1]] == _SLASH)
                 at = _handle_end(chars, kinds, at)
             else:
                 at = _sticker_end(chars, kinds, at) if char == _OPEN_BRACKET else at + 1

@@ -1,14 +1,18 @@
 """From texts to tokens, a batch at a time. Keeps no state, so threads may share it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from phrasetide.settings import MOST_WORDS
 from phrasetide.state.arrays import Ints, code_points
 from phrasetide.state.tokens import Tokens
-from phrasetide.state.vocabulary import hash_spellings
+from phrasetide.state.vocabulary import Vocabulary, hash_spellings
 from phrasetide.text.characters import SPACE, characters
 from phrasetide.text.chinese import Segmenter
+from phrasetide.text.fold import fold
+from phrasetide.text.keys import key_text
 from phrasetide.text.markup import end_of_character, strip_markup
 from phrasetide.text.scan import MARGIN, compact, scan
 
@@ -31,6 +35,21 @@ def tokenize(texts: Sequence[str], segmenter: Segmenter | None) -> Tokens:
     if any_han and segmenter:
         starts, ends = segmenter.split(chars, kinds, plain, starts, ends, bounds)
     return Tokens(chars, starts, ends, hash_spellings(chars, starts, ends), bounds, dropped[:left_out])
+
+
+def fold_phrases(
+    phrases: Sequence[str], segmenter: Segmenter, most_words: int = MOST_WORDS
+) -> list[str | None]:
+    """For each phrase, the text whose key it has, or None if no N-gram could be it."""
+    tokens, vocabulary = tokenize(phrases, segmenter), Vocabulary(fold)
+    words = vocabulary.words_of(vocabulary.intern(tokens)).tolist()
+    runs = (words[start + 1 : stop - 1] for start, stop in pairwise(tokens.bounds.tolist()))
+    return [
+        key_text([vocabulary.words[word] for word in run])
+        if 0 < len(run) <= most_words and min(run) >= 0
+        else None
+        for run in runs
+    ]
 
 
 def source_spans(

@@ -75,6 +75,7 @@ class _RunnerCollector(Collector):
     def _state(self) -> Iterator[Metric]:
         window = self._runner.miner.window
         yield _gauge("window_documents", "Documents in the window.", window.documents)
+        yield _gauge("window_texts", "Documents that have words left once copies are out.", window.texts)
         yield _gauge("window_words", "Words in the window.", window.words)
         yield _gauge("vocabulary_spellings", "Distinct spellings in memory.", len(window.vocabulary))
         yield _gauge("table_ngrams", "N-grams in the table.", len(window.ngrams))
@@ -92,6 +93,12 @@ class _RunnerCollector(Collector):
                     f"{step}_age_seconds", f"Time since the last {step}.", time.monotonic() - timing.ended
                 )
                 yield _gauge(f"{step}_duration_seconds", f"How long the last {step} took.", timing.seconds)
+        yield _gauge(
+            "events_waiting", "Events not yet delivered.", max(map(len, publisher.events), default=0)
+        )
+        yield CounterMetricFamily(
+            "phrasetide_events_lost", "Events dropped from a full outbox.", publisher.lost_events
+        )
         failures: dict[str, float] = {each.sink.name: each.failures for each in publisher.deliveries}
         working: dict[str, float] = {each.sink.name: each.error is None for each in publisher.deliveries}
         yield _by_label(CounterMetricFamily, "output_failures", "Sends that failed.", "output", failures)
@@ -108,6 +115,16 @@ def _ranking(snapshot: Snapshot) -> Iterator[Metric]:
             f"Each feature's {part} in the last snapshot.",
             "feature",
             values,
+        )
+    yield _gauge("trending_stories", "Stories in the last snapshot.", len(snapshot.trending))
+    values = {row.phrase: row.score for row in snapshot.trending[:MOST_PHRASES]}
+    yield _by_label(
+        GaugeMetricFamily, "trending_score", "The evidence for the strongest stories.", "phrase", values
+    )
+    for name, field in (("documents", "documents"), ("recent_documents", "recent")):
+        values = {row.phrase: getattr(row, field) for row in snapshot.watched}
+        yield _by_label(
+            GaugeMetricFamily, f"watched_{name}", f"The {field} of each watched phrase.", "phrase", values
         )
     top = snapshot.phrases[:MOST_PHRASES]
     for name, field in (("rank", "rank"), ("score", "score"), ("occurrences", "count")):

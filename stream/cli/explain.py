@@ -1,0 +1,71 @@
+"""`explain`: load the last checkpoint beside the miner, and ask about one phrase."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from phrasetide.cli.console import printable
+from phrasetide.cli.show import write, write_csv, write_table
+from phrasetide.ledger import Ledger
+from phrasetide.miner import Miner
+from phrasetide.snapshot import Explanation
+from phrasetide.state.checkpoint import StateReader
+from phrasetide.state.errors import StateError
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def explain_phrase(phrase: str, state: str, form: str) -> None:
+    with closing(StateReader(Path(state))) as reader:
+        if (stored := reader.fact("ledger")) is None:
+            raise StateError(f"{state} holds no checkpoint yet; try again once the miner has started")
+        ledger = msgspec.json.decode(stored, type=Ledger)
+        miner = Miner(**ledger.settings)
+        ledger.adopt(miner, reader.folder)
+        miner.resume(ledger.bucket, ledger.clock, False, reader.saved())
+    explanation = miner.explain(phrase, ledger.top)
+    header = ["feature", "value", "weight", "part"]
+    rows: list[tuple[Any, ...]] = [
+        (name, *msgspec.structs.astuple(part)) for name, part in explanation.features.items()
+    ]
+    if form == "json":
+        write(msgspec.json.encode(explanation).decode() + "\n")
+    elif form == "csv":
+        facts = {
+            "phrase": explanation.phrase,
+            "rule": explanation.verdict.rule,
+            "reason": explanation.verdict.reason,
+        }
+        facts |= {name: getattr(explanation, name) for name in ("count", "documents", "score")}
+        write_csv([*facts, *header], [(*facts.values(), *row) for row in rows or [("",) * len(header)]])
+    else:
+        write("".join(printable(line) + "\n" for line in _summary(explanation)))
+        if rows:
+            write("\n")
+            write_table(
+                header,
+                [("baseline", None, None, explanation.baseline), *sorted(rows, key=lambda row: -abs(row[3]))],
+            )
+        for example in explanation.examples:
+            source = " ".join(filter(None, (example.time, example.id, example.url)))
+            write(
+                f"\n{printable(source)}" * bool(source) + f"\n  {printable(' '.join(example.text.split()))}\n"
+            )
+
+
+def _summary(explanation: Explanation) -> list[str]:
+    score = "" if explanation.score is None else f", score {explanation.score:.3f}"
+    lines = [
+        f"{explanation.phrase}: {explanation.verdict.reason}",
+        f"count {explanation.count:,}, documents {explanation.documents:,}{score}",
+    ]
+    if story := explanation.story:
+        lines.append(
+            f"trending under {story.phrase!r}: {story.recent} recent documents, {story.expected:g} expected"
+        )
+    if any(series := explanation.series):
+        bars = "".join(_BARS[-(-count * (len(_BARS) - 1) // max(series))] for count in series)
+        lines.append(f"{bars} from {explanation.series_start}, up to {max(series):,} documents a step")
+    return lines

@@ -1,0 +1,90 @@
+"""The window at one batch boundary. It can be ranked on any thread while the miner goes on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from phrasetide.lists import Group, Lists
+from phrasetide.ranking.curation import Alias, Curated, curate
+from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.knowledge import KnowledgeBase
+from phrasetide.ranking.rank import Ranking, listing, score
+from phrasetide.ranking.recent import Recent
+from phrasetide.ranking.scorers import Scored
+from phrasetide.ranking.trends import Story, find_stories
+from phrasetide.settings import Settings
+from phrasetide.snapshot import Event, Snapshot, Watched, WindowSummary
+from phrasetide.state.arrays import Longs
+from phrasetide.state.window import Cut
+from phrasetide.stories import Stories
+from phrasetide.text.keys import word_keys
+from phrasetide.tracker import BUCKET, DOCUMENTS, GROUP, OCCURRENCES
+
+_STORIES_FOLLOWED = 50
+
+
+@dataclass(frozen=True)
+class Moment:
+    cut: Cut
+    window: WindowSummary
+    end: int
+    recent: Recent | None
+    exposure: float
+    lists: Lists
+    tracked: tuple[Group, ...]
+    tallies: Longs
+    """The tracker's rows for `tracked`."""
+    knowledge: KnowledgeBase
+    settings: Settings
+
+    @cached_property
+    def scored(self) -> Scored:
+        return score(Grams(self.cut), self.knowledge, self.settings)
+
+    @cached_property
+    def curated(self) -> Curated:
+        aliases = [
+            Alias(group.name, word_keys(group.folded).keys.tolist(), *self._totals(group)[:2])
+            for group in self.lists.aliases
+        ]
+        return curate(self.scored, word_keys([group.folded[0] for group in self.lists.blocked]).keys, aliases)
+
+    def ranking(self, top: int) -> Ranking:
+        return listing(self.scored, self.curated, self.settings, top)
+
+    def stories(self, top: int = _STORIES_FOLLOWED) -> list[Story]:
+        return find_stories(self.scored, self.recent, self.curated, self.settings, top) if self.recent else []
+
+    def publish(self, stream: str, sequence: int, top: int, stories: Stories) -> tuple[Snapshot, list[Event]]:
+        ranking = self.ranking(top)
+        if stories.lives and self.lists.blocked:
+            stories.forget(set(self.scored.found.grams.key[self.curated.blocked].tolist()))
+        found = self.stories(max(top, _STORIES_FOLLOWED))
+        trending, events = stories.follow(found, stream, self.end, self.settings.recent_ms)
+        blocked = {group.folded[0] for group in self.lists.blocked}
+        snapshot = Snapshot(
+            stream=stream,
+            sequence=sequence,
+            window=self.window,
+            weights=ranking.weights,
+            phrases=ranking.phrases,
+            trending=trending[:top],
+            watched=[
+                self._watched(group) for group in self.lists.watched if blocked.isdisjoint(group.folded)
+            ],
+        )
+        return snapshot, events
+
+    def _totals(self, group: Group) -> tuple[int, int, int]:
+        """Its occurrences, its documents, and those of them that are recent."""
+        rows = self.tallies[self.tallies[:, GROUP] == self.tracked.index(group)]
+        is_recent = (rows[:, BUCKET] >= self.end - self.settings.recent_ms) & (self.window.end is not None)
+        totals = (rows[:, OCCURRENCES], rows[:, DOCUMENTS], rows[is_recent, DOCUMENTS])
+        occurrences, documents, recent = (int(np.sum(column)) for column in totals)
+        return occurrences, documents, recent
+
+    def _watched(self, group: Group) -> Watched:
+        count, documents, recent = self._totals(group)
+        expected = round((documents - recent) * self.exposure, 3) if self.exposure else None
+        return Watched(group.name, count, documents, recent, expected)

@@ -1,0 +1,190 @@
+"""Gather the phrases that rise in the same documents into stories, each under its best phrase."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.ranking.bursts import Burst, find_bursts
+from phrasetide.ranking.candidates import from_rows, is_name
+from phrasetide.ranking.curation import Curated
+from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.recent import SPANS_COPIED, Recent, Scanner
+from phrasetide.ranking.scorers import Scored
+from phrasetide.ranking.shapes import Shape, shapes
+from phrasetide.ranking.spelling import spell
+from phrasetide.settings import Settings
+from phrasetide.snapshot import Trend, timestamp
+from phrasetide.state.arrays import Bools
+from phrasetide.text.lexicon import Part
+
+SERIES_POINTS = 12
+_MOST_RELATED = 5
+_SAME_STORY = 0.5
+_NOUN_LIKE = (Part.UNKNOWN, Part.NOUN, Part.NAME, Part.PLACE, Part.ORGANISATION, Part.VERBAL_NOUN, Part.IDIOM)
+
+
+class Story(NamedTuple):
+    trend: Trend
+    keys: list[int]
+    """Of its strongest phrases, by which it is known again at the next publish."""
+
+
+@dataclass
+class _Member:
+    burst: Burst
+    text: str
+    """Folded, and padded so that `in` finds whole words."""
+    documents: set[int]
+    merit: float
+
+    def overlaps_in_text(self, other: "_Member") -> bool:
+        return self.text in other.text or other.text in self.text
+
+
+@dataclass
+class _Group:
+    """The first member is the strongest, and its documents define the story."""
+
+    members: list[_Member] = field(default_factory=list)
+
+    def takes(self, member: _Member) -> bool:
+        lead = self.members[0]
+        shared = len(member.documents & lead.documents)
+        return shared >= _SAME_STORY * min(
+            len(member.documents), len(lead.documents)
+        ) or lead.overlaps_in_text(member)
+
+    def ranked(self) -> list[_Member]:
+        """Best label first: one that reads well, and speaks for much of the story."""
+        lead = self.members[0]
+
+        def fitness(member: _Member) -> float:
+            coverage = len(member.documents & lead.documents) / len(lead.documents)
+            names_the_lead = 0.5 * (lead.text in member.text)
+            return (
+                member.merit + names_the_lead + 0.75 * float(np.log((coverage + 0.01) * member.burst.score))
+            )
+
+        return sorted(
+            self.members, key=lambda member: (-round(fitness(member), 9), -len(member.text), member.text)
+        )
+
+
+def find_stories(
+    scored: Scored, recent: Recent, curated: Curated, settings: Settings, top: int
+) -> list[Story]:
+    grams = scored.found.grams
+    if len(grams.count) == 1:
+        return []
+    scanner = Scanner(grams, recent, settings.max_words)
+    eligible = _may_trend(grams, settings) | curated.blocked
+    bursts = find_bursts(
+        grams,
+        recent,
+        scanner,
+        eligible,
+        curated.same,
+        curated.documents,
+        cap_authors=not settings.keep_copies,
+    )
+    members = _members(bursts, scored, settings)
+    blocked = [member for member in members if curated.blocked[member.burst.row]]
+    groups: list[_Group] = []
+    for member in members:
+        # The words of a blocked phrase rise with it, and must not stand in for it.
+        if curated.blocked[member.burst.row] or any(_is_part_of(member, other) for other in blocked):
+            continue
+        if (home := next((group for group in groups if group.takes(member)), None)) is None:
+            groups.append(home := _Group())
+        home.members.append(member)
+
+    stories: list[Story] = []
+    labels: list[_Member] = []
+    for group in groups:
+        ranked = group.ranked()
+        if len(stories) < top and not any(ranked[0].overlaps_in_text(label) for label in labels):
+            labels.append(ranked[0])
+            stories.append(_story(len(stories) + 1, group.members, ranked, grams, recent, scanner, curated))
+    return stories
+
+
+def _may_trend(grams: Grams, settings: Settings) -> Bools:
+    """Any word will do, in a dictionary or not, but for a lone character."""
+    lone = (grams.length == 1) & (grams.words.keys.characters[grams.last] == 1)
+    allowed: Bools = (shapes(grams, settings) <= Shape.TITLE) & ~lone & (grams.length > 0)
+    return allowed
+
+
+def _members(bursts: list[Burst], scored: Scored, settings: Settings) -> list[_Member]:
+    grams = scored.found.grams
+    found = from_rows(grams, np.array([burst.row for burst in bursts], np.int64), settings)
+    quality = np.full(len(grams.count), np.nan)
+    quality[scored.found.rows[scored.presentable]] = scored.scores[scored.presentable]
+    whole = (found.length > 1) & ~np.isnan(quality[found.rows])
+    standing = np.zeros(len(bursts))
+    standing[whole] = np.unique(quality[found.rows][whole].round(6), return_inverse=True)[1] / max(
+        whole.sum(), 1
+    )
+    noun_like = np.isin(grams.words.parts[found.last], _NOUN_LIKE)
+    merits = 0.75 * whole + 0.5 * standing + 0.3 * is_name(found) + 0.5 * noun_like
+    merits += 0.1 * (found.length > 1) - 0.15 * (found.length - 3).clip(0)
+    return [
+        _Member(burst, _padded(grams, burst.row), set(burst.recent.tolist()), merit)
+        for burst, merit in zip(bursts, merits.tolist(), strict=True)
+    ]
+
+
+def _padded(grams: Grams, row: int) -> str:
+    """Chinese has no spaces, so any stretch of it is a part."""
+    han = grams.words.keys.starts_han
+    words = zip(grams.folded(row), han[grams.last[grams.path(row)]].tolist(), strict=True)
+    return "".join(word if is_han else f" {word.replace('-', '  ')} " for word, is_han in words)
+
+
+def _is_part_of(member: _Member, other: _Member) -> bool:
+    return member.text in other.text and len(other.documents) >= _SAME_STORY * len(member.documents)
+
+
+def _story(
+    rank: int,
+    members: list[_Member],
+    ranked: list[_Member],
+    grams: Grams,
+    recent: Recent,
+    scanner: Scanner,
+    curated: Curated,
+) -> Story:
+    shown: list[_Member] = []
+    for member in ranked:
+        if len(shown) <= _MOST_RELATED and not any(member.text in other.text for other in shown):
+            shown = [*shown[:1], *(other for other in shown[1:] if other.text not in member.text), member]
+    rows = [member.burst.row for member in shown]
+    phrase, *related = (
+        curated.names.get(row, text) for row, text in zip(rows, spell(grams, rows), strict=True)
+    )
+    burst = shown[0].burst
+    start = recent.end - SPANS_COPIED * recent.length
+    steps = (recent.buckets[burst.copied] - start) * SERIES_POINTS // (SPANS_COPIED * recent.length)
+    series = np.bincount(steps, minlength=SERIES_POINTS)
+    authors = recent.authors[burst.recent]
+    trend = Trend(
+        rank=rank,
+        phrase=phrase,
+        score=round(members[0].burst.score, 3),
+        recent=len(burst.recent),
+        expected=round(burst.expected, 3),
+        related=related,
+        since=timestamp(int(recent.buckets[burst.copied[steps >= _onset(series)][0]])),
+        texts=scanner.distinct_texts(burst.recent, grams),
+        authors=len(np.unique(authors[authors != 0])) if authors.any() else None,
+        series=series.tolist(),
+    )
+    strongest = [burst.row, *(member.burst.row for member in members[:_MOST_RELATED])]
+    return Story(trend, list(dict.fromkeys(grams.key[strongest].tolist())))
+
+
+def _onset(series: np.ndarray) -> int:
+    """The step from which the series stays highest above a third of its recent level."""
+    level = series[-SERIES_POINTS // SPANS_COPIED :].mean()
+    return int(np.argmax(np.cumsum((series - level / 3)[::-1])[::-1]))

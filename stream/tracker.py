@@ -1,0 +1,76 @@
+"""Exact counts of chosen phrases, however rare, read from the token log a stretch at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phrasetide.lists import Group
+from phrasetide.state.arrays import Ints, Longs
+from phrasetide.state.tokens import STARTS_DOCUMENT
+from phrasetide.state.window import Extent, Window
+from phrasetide.text.keys import word_keys
+from phrasetide.text.matching import FIRST, PHRASE, matches, without_overlaps
+
+BUCKET, GROUP, OCCURRENCES, DOCUMENTS = range(4)
+_TOKENS_AT_ONCE = 1 << 22
+
+
+class Tracker:
+    """Remembers what it found in each extent, so a publish reads only the documents that are new."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self.groups = tuple(groups)
+        texts = [text for group in groups for text in group.folded]
+        keys = word_keys(texts).keys
+        order = np.argsort(keys)
+        self._keys = keys[order]
+        self._owners = np.repeat(np.arange(len(groups)), [len(group.folded) for group in groups])[order]
+        self._openings = word_keys([text[:size] for text in texts for size in range(1, len(text) + 1)]).keys
+        self._rows: Longs = np.zeros((0, 5), np.int64)
+        self._read_up_to = 0
+
+    def count(self, window: Window) -> Longs:
+        """Rows of (BUCKET, GROUP, OCCURRENCES, DOCUMENTS), whose sums are the window's."""
+        if not self.groups:
+            return self._rows[:, :4]
+        extents = window.extents()
+        unread = sorted(
+            (each for each in extents if each.start >= self._read_up_to), key=lambda each: each.start
+        )
+        parts = [self._rows[np.isin(self._rows[:, 4], [extent.start for extent in extents])]]
+        if unread:
+            table = word_keys(window.vocabulary.words)
+            may_start = np.isin(table.keys, self._openings)
+            sizes = np.cumsum([extent.stop - extent.start for extent in unread]) // _TOKENS_AT_ONCE
+            for numbers in np.split(np.arange(len(unread)), np.flatnonzero(np.diff(sizes)) + 1):
+                some = [unread[number] for number in numbers.tolist()]
+                tokens = window.tokens(some)
+                found = matches(window.vocabulary.words_of(tokens), table, self._keys, may_start)
+                parts += self._tally(some, tokens, found)
+        self._rows, self._read_up_to = np.concatenate(parts), window.log.stop
+        return self._rows[:, :4]
+
+    def _tally(self, extents: list[Extent], tokens: Ints, found: Ints) -> list[Longs]:
+        """The fifth column is the position of the extent."""
+        openings = np.flatnonzero((tokens < 0) & (-tokens & STARTS_DOCUMENT != 0))
+        ends = np.cumsum([extent.stop - extent.start for extent in extents])
+        buckets, positions = np.array([(extent.bucket, extent.start) for extent in extents]).T
+        owners, rows = self._owners[found[:, PHRASE]], []
+        for group in np.unique(owners).tolist():
+            places = without_overlaps(found[owners == group])[
+                :, FIRST
+            ]  # "Trump" in "Donald Trump" is one mention
+            holders, firsts, occurrences = np.unique(
+                np.searchsorted(ends, places, "right"), True, False, True
+            )
+            is_new_document = np.diff(np.searchsorted(openings, places), prepend=-1) != 0
+            documents = np.add.reduceat(is_new_document, firsts, dtype=np.int64)
+            columns = (
+                buckets[holders],
+                np.full(len(holders), group),
+                occurrences,
+                documents,
+                positions[holders],
+            )
+            rows.append(np.column_stack(columns))
+        return rows
