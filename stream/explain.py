@@ -30,7 +30,7 @@ _SHAPES = {
     Shape.STOP_WORD_AT_EDGE: "it starts or ends with a stop word",
     Shape.CLAUSE: "it reads as a clause",
     Shape.QUANTITY: "it reads as a quantity",
-    Shape.DATE: "it reads as a date",
+    Shape.DATE: "it is nothing but numbers, units and words of time",
     Shape.MODIFIER: "it nearly always leans on the next word",
     Shape.RUNS_ON: "it is a stretch of something longer than --max-words",
 }

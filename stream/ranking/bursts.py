@@ -1,5 +1,6 @@
 """Which N-grams are in more recent documents than the rest of the window can explain."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,19 @@ from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.recent import Recent, Scanner
 from phrasetide.state.arrays import Bools, Floats, Ints
 from phrasetide.state.changes import Period
+from phrasetide.state.nodes import AS_NAME, IN_PROSE
 from phrasetide.state.seasons import pair_key
 
 LEAST_DOCUMENTS = 3
 _SWING = 1.5
 """A phrase's rate may drift by this factor without anything having happened."""
-_MARGIN = 2.0
-"""The evidence that is needed beyond ln(the number of phrases tested)."""
+_MARGINS = np.array([3.0, -1.0, -1.7])
+"""The evidence needed beyond ln(tests): for common words, for Chinese, and for names, which are most often news.
+
+The likelihood ratio overstates the chance of a small burst, so these were set on streams with shuffled times,
+to give about one false row in two snapshots.
+"""
+_FEWEST_TESTS = 50
 _MOST_BURSTS = 600
 _EACH_AUTHOR = 2
 _FEW_AUTHORS = 3
@@ -59,13 +66,14 @@ def find_bursts(
     labels = np.where(eligible[same], same, -1).astype(np.int32)
     counts = scanner.recent_documents(labels)
     rows = np.flatnonzero(counts >= LEAST_DOCUMENTS)
-    threshold = np.log(max(len(rows), 100)) + _MARGIN
+    thresholds = _thresholds(grams, eligible, documents)[rows]
     expected = (documents[rows] - counts[rows]) * recent.exposure
     scores = surprise(counts[rows].astype(np.float64), expected, recent.exposure)
-    order = np.lexsort((grams.key[rows], -scores))[: min(_MOST_BURSTS, int((scores >= threshold).sum()))]
+    passed = np.flatnonzero(scores >= thresholds)
+    order = passed[np.lexsort((grams.key[rows[passed]], -scores[passed]))[:_MOST_BURSTS]]
     if not len(order):
         return []
-    rows, expected = rows[order], expected[order]
+    rows, expected, thresholds = rows[order], expected[order], thresholds[order]
 
     numbers = np.full(len(labels), -1, np.int32)
     numbers[rows] = np.arange(len(rows))
@@ -82,12 +90,21 @@ def find_bursts(
         ]
     scores = surprise(voices, expected, recent.exposure)
     bursts = map(Burst, rows.tolist(), scores.tolist(), expected.tolist(), latest, copied)
-    kept = [
-        burst
-        for burst, count in zip(bursts, voices, strict=True)
-        if burst.score >= threshold and count >= LEAST_DOCUMENTS
-    ]
+    kept = compress(bursts, (scores >= thresholds) & (voices >= LEAST_DOCUMENTS))
     return sorted(kept, key=lambda burst: -burst.score)
+
+
+def _thresholds(grams: Grams, eligible: Bools, documents: Ints) -> Floats:
+    """Bonferroni's bound within each family of N-grams that are alike in kind, length and number of documents."""
+    rows = np.flatnonzero(eligible & (documents >= LEAST_DOCUMENTS))
+    is_name = grams.nodes[rows, AS_NAME] >= (0.7 * grams.nodes[rows, IN_PROSE]).clip(1)
+    kinds = np.where(is_name, 2, grams.words.keys.ends_han[grams.last[rows]])
+    octaves = np.log2(documents[rows]).astype(np.int64)
+    families = (octaves * 3 + grams.length[rows].clip(max=3) - 1) * 3 + kinds
+    thresholds = np.full(len(eligible), np.inf)
+    tests = np.bincount(families)[families].clip(_FEWEST_TESTS)
+    thresholds[rows] = np.log(tests) + _MARGINS[kinds]
+    return thresholds
 
 
 def _has_many_voices(authors: Ints) -> bool:

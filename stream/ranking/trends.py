@@ -1,6 +1,6 @@
 """Gather the phrases that rise in the same documents into stories, each under its best phrase."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -44,16 +44,21 @@ class _Member:
 
 @dataclass
 class _Group:
-    """The first member is the strongest, and its documents define the story."""
+    """The first member is the strongest."""
 
-    members: list[_Member] = field(default_factory=list)
+    members: list[_Member]
+    documents: set[int]
 
     def takes(self, member: _Member) -> bool:
         lead = self.members[0]
-        shared = len(member.documents & lead.documents)
-        return shared >= _SAME_STORY * min(
-            len(member.documents), len(lead.documents)
-        ) or lead.overlaps_in_text(member)
+        lies_within = len(member.documents & self.documents) >= _SAME_STORY * len(member.documents)
+        spans_the_lead = len(member.documents & lead.documents) >= _SAME_STORY * len(lead.documents)
+        if lies_within or spans_the_lead or lead.overlaps_in_text(member):
+            return True
+        return any(
+            member.text in each.text and 4 * len(each.documents) >= len(member.documents)
+            for each in self.members
+        )
 
     def ranked(self) -> list[_Member]:
         """Best label first: one that reads well, and speaks for much of the story."""
@@ -90,14 +95,14 @@ def find_stories(
     )
     members = _members(bursts, scored, settings)
     blocked = [member for member in members if curated.blocked[member.burst.row]]
-    groups: list[_Group] = []
-    for member in members:
-        # The words of a blocked phrase rise with it, and must not stand in for it.
-        if curated.blocked[member.burst.row] or any(_is_part_of(member, other) for other in blocked):
-            continue
-        if (home := next((group for group in groups if group.takes(member)), None)) is None:
-            groups.append(home := _Group())
-        home.members.append(member)
+    # The words of a blocked phrase rise with it, and must not stand in for it.
+    groups = [
+        _Group([member], set(member.documents))
+        for member in members
+        if not curated.blocked[member.burst.row] and not any(_is_part_of(member, other) for other in blocked)
+    ]
+    # Twice, since two groups may show that they are one story only once each has gathered its phrases.
+    groups = _gather(_gather(groups))
 
     stories: list[Story] = []
     labels: list[_Member] = []
@@ -107,6 +112,17 @@ def find_stories(
             labels.append(ranked[0])
             stories.append(_story(len(stories) + 1, group.members, ranked, grams, recent, scanner, curated))
     return stories
+
+
+def _gather(groups: list[_Group]) -> list[_Group]:
+    gathered: list[_Group] = []
+    for group in groups:
+        if (home := next((each for each in gathered if each.takes(group.members[0])), None)) is None:
+            gathered.append(group)
+        else:
+            home.members += group.members
+            home.documents |= group.documents
+    return gathered
 
 
 def _may_trend(grams: Grams, settings: Settings) -> Bools:
