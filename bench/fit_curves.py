@@ -26,7 +26,7 @@ KNOTS = 7
 LOGARITHMIC = ("frequency", "completeness")
 CODES = {"parts_of_speech": len(Part) ** 2, "length": 7}
 # Set by judgement. The score gains this much from each further factor of e in a phrase's documents.
-REACH = {"plain": [0.8] * 12, "informed": [0.3, 0.2, 0.3, *[0.45] * 9]}
+REACH = {"plain": [0.8] * 12, "informed": [0.3, 0.25, 0.35, 0.5, *[0.4] * 8]}
 BYLINE = (0.0, 0.2, [0.0, -3.0, -6.0])
 # Most single words are titles, but make a dull list.
 HANDICAPS = {"plain": (0.0, 0.0, 2.0, 1.8), "informed": (0.0, 0.0, 2.0, 2.2)}

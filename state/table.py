@@ -6,7 +6,7 @@ lookups stay as fast after months of expiry as on the first day.
 
 import numpy as np
 
-from phrasetide.state.arrays import Ints
+from phrasetide.state.arrays import Ints, zeros
 from phrasetide.state.compiled import helper, kernel
 
 VALUE = 2
@@ -78,7 +78,7 @@ def insert_all(slots: Ints, entries: Ints) -> None:
 
 def empty_table(entries: int = 0) -> Ints:
     """A table with room for that many entries."""
-    return np.zeros((int(entries / MAX_LOAD) + 16, 3), np.int32)
+    return zeros((int(entries / MAX_LOAD) + 16, 3))
 
 
 def reserve(slots: Ints, entries: int) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phrasetide.state.arrays import Ints
+from phrasetide.state.arrays import Ints, zeros
 from phrasetide.state.errors import StateError
 
 POSITIONS = 1 << 31
@@ -48,7 +48,7 @@ class TokenLog:
 
     def _resize(self, rows: int) -> None:
         held = self.pieces()
-        self.ring, self.stop = np.zeros((1 << max(rows.bit_length(), 4), 2), np.int32), self.start
+        self.ring, self.stop = zeros((1 << max(rows.bit_length(), 4), 2)), self.start
         for piece in held:
             self._write(piece.view(np.int64)[:, 0], self.ring.view(np.int64)[:, 0])
 

@@ -36,7 +36,7 @@ from phrasetide.text.tokenizer import tokenize
 from phrasetide.tracker import Tracker
 
 _BUFFERED = 4096
-_CHARACTERS_AT_ONCE = 3 << 17
+_CHARACTERS_AT_ONCE = 1 << 21
 
 
 class Miner:

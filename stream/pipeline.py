@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 Prepared = TypeVar("Prepared")
 Encoded = TypeVar("Encoded")
 
-_IN_FLIGHT = 8
+_IN_FLIGHT = 5
 
 
 class Pipeline:

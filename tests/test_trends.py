@@ -1,7 +1,10 @@
 """What trends, and what must not."""
 
+import json
 import random
+from importlib import resources
 
+import jsonschema
 import pytest
 from support import JANUARY, PLAIN_WORDS, iso, ordinary, replay, write_lines
 from test_copies import FOOTER, WIRE
@@ -30,6 +33,16 @@ def test_separate_stories_get_separate_rows_in_either_language():
         surge("zorblat", LAST_HOUR, 12),
     )
     assert names(rows) == ["跨海大桥", "Brexit", "zorblat"]
+
+
+def test_a_snapshot_with_stories_fits_the_schema(tmp_path):
+    (tmp_path / "watch").write_text("bus fare")
+    path = write_lines(tmp_path / "a.jsonl", documents(QUIET, surge("grid outage", LAST_HOUR, 30)))
+    snapshot = replay(path, "--watch", tmp_path / "watch")[-1]
+    assert snapshot["trending"] and snapshot["watched"]
+    jsonschema.validate(
+        snapshot, json.loads((resources.files("phrasetide.data") / "snapshot.schema.json").read_text())
+    )
 
 
 def test_nothing_trends_on_a_quiet_day_or_just_after_the_start():

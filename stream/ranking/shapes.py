@@ -81,7 +81,7 @@ def word_roles(words: Words) -> Ints:
         _COUNTABLE: (words.usualness > 0) & ~han,
         _TIMELY: timely,
         _SUBSTANTIAL: ~(timely | words.is_stop | words.among(_DATE_WORDS)),
-        _DEMONYM: ends_with(("an", "ese", "ish"), np.isin(parts, (Part.NAME, Part.ADJECTIVE))),
+        _DEMONYM: ends_with(("an", "ese", "ish"), np.isin(parts, (Part.NAME, Part.ADJECTIVE, Part.NOUN))),
         HAN: han,
         TRAILING: np.isin(parts, (Part.ADVERB, Part.FUNCTION, Part.PAST))
         | (han & np.isin(parts, (Part.IDIOM, Part.ADJECTIVE, Part.VERB))),
@@ -144,7 +144,8 @@ def _judge(
 def _shape(node: Ints, prefix_count: int, length: int, head: int, tail: int, seen: int) -> int:
     if (head | tail) & _TIMELY and not seen & _SUBSTANTIAL:
         return Shape.DATE.value
-    if tail & _DEMONYM and 3 * (node[BEFORE_BREAK] + node[BEFORE_STOP]) < node[COUNT]:
+    leans = 3 * (node[BEFORE_BREAK] + node[BEFORE_STOP]) < node[COUNT]
+    if tail & _DEMONYM and leans and 2 * node[AS_NAME] > node[IN_PROSE]:
         return Shape.MODIFIER.value
     if _is_title(node, prefix_count, head, tail) and (length > 1 or not tail & STOP):
         return Shape.TITLE.value

@@ -36,7 +36,7 @@ _FIXED = {
 }
 _DEFAULTS = {
     "allow_auto_create_topics": False,
-    "max_poll_records": 4000,
+    "max_poll_records": 12_000,
     "max_partition_fetch_bytes": 4 << 20,
     "fetch_max_wait_ms": 100,
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 from phrasetide.settings import File
 from phrasetide.state.errors import InputError, SettingsError
 
-BLOCK = 1 << 20
+BLOCK = 1 << 19
 LONGEST_LINE = 256 << 20
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 big5hkscs cp1252 cp1251 cp932 cp949"
 _NOT_TEXT = {

@@ -49,11 +49,13 @@ _MORE_STOP_WORDS = (
     "'s & am are be been being did do does doing done had has have having is was were said say says saying "
     "few less least many more much other others own same several such etc vs i.e e.g anybody anyone anything "
     "everybody everyone everything nobody none nothing somebody someone something dont doesnt didnt isnt im ive "
-    "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 一下 表示 最后"
+    "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 "
+    "一下 表示 最后 本场 值得"
 )
 _CONTENT_WORDS = (
     "back backward far forward well ca bi na nd sl th o s u w ye yu 大 小 人 区 光 巴 阿 尔 管 边 宁 腾 者"
 )
+_LAUGHTER = "哈啊呵嘿嘻呜嗯哦噢"
 _ARTICLES = "a an the its his their our your my 's 的 一个"
 _CHINESE_PREPOSITIONS = "在 对 从 向 与 和 对于 关于 据 由"
 
@@ -77,6 +79,7 @@ def word_forms() -> WordForms:
         if tag == "r" and frequency >= 100 and word[0] in "那每本该此各某哪"
     }
     stop -= set(_CONTENT_WORDS.split())
+    stop |= {sound * times for sound in _LAUGHTER for times in range(1, 9)}
     traits = dict.fromkeys(sorted(stop), STOP)
     prepositions = [word for word in stop if tags.get(word) in ("IN", "TO")] + _CHINESE_PREPOSITIONS.split()
     for words, trait in (
