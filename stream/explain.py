@@ -1,31 +1,27 @@
 """Why a phrase is where it is, or which rule dropped it."""
 
-import re
-from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.lists import Group
+from phrasetide.examples import examples_of
+from phrasetide.lists import Group, Lists
 from phrasetide.moment import Moment
 from phrasetide.ranking.candidates import from_rows, is_long_enough
 from phrasetide.ranking.shapes import Shape, shapes
 from phrasetide.ranking.spelling import spell
-from phrasetide.snapshot import Example, Explanation, Part, Verdict, timestamp
+from phrasetide.snapshot import Explanation, Part, Verdict, timestamp
 from phrasetide.state.arrays import Longs
-from phrasetide.state.checkpoint import LONGEST_EXAMPLE, label
+from phrasetide.state.changes import Shelf
 from phrasetide.state.errors import SettingsError
 from phrasetide.state.timeline import UNDATED, Timeline
 from phrasetide.state.window import Window
-from phrasetide.tagger import find_spans
 from phrasetide.text.chinese import Segmenter
 from phrasetide.text.keys import word_keys
 from phrasetide.text.tokenizer import fold_phrases
 from phrasetide.tracker import BUCKET, DOCUMENTS, OCCURRENCES, Tracker
 
 _SERIES_POINTS = 24
-_EXAMPLES = 5
-_CONTEXT = 120
-_TEXTS_AT_ONCE = 2000
 _SHAPES = {
     Shape.STOP_WORD_AT_EDGE: "it starts or ends with a stop word",
     Shape.CLAUSE: "it reads as a clause",
@@ -36,15 +32,28 @@ _SHAPES = {
 }
 
 
-def explain(
-    phrase: str, moment: Moment, window: Window, timeline: Timeline, segmenter: Segmenter, top: int
-) -> Explanation:
+class Sighting(NamedTuple):
+    """What the window holds of one phrase. Taken on the miner's thread, and read on any."""
+
+    group: Group
+    folded: str
+    tallies: Longs
+    series: tuple[str | None, int | None, list[int]]
+    shelves: list[Shelf]
+
+
+def sight(phrase: str, window: Window, timeline: Timeline, lists: Lists, segmenter: Segmenter) -> Sighting:
     (folded,) = fold_phrases([phrase], segmenter, most_words=1000)
     if folded is None:
         raise SettingsError(f"{phrase!r} is no phrase; give words with no punctuation between them")
-    group = next((each for each in moment.lists.aliases if folded in each.folded), Group(phrase, (folded,)))
-    keys = word_keys(group.folded).keys
+    group = next((each for each in lists.aliases if folded in each.folded), Group(phrase, (folded,)))
     tallies = Tracker([group]).count(window)
+    return Sighting(group, folded, tallies, _series(tallies, timeline), list(window.examples))
+
+
+def explain(sighting: Sighting, moment: Moment, segmenter: Segmenter, top: int) -> Explanation:
+    group, folded, tallies, (start, step, series), shelves = sighting
+    keys = word_keys(group.folded).keys
     count, documents = (int(tallies[:, column].sum()) for column in (OCCURRENCES, DOCUMENTS))
 
     grams, scored = moment.scored.found.grams, moment.scored
@@ -68,10 +77,9 @@ def explain(
         verdict = Verdict("block", "it is on the block list, or holds a phrase that is")
     else:
         verdict = _verdict(moment, row, index, count, folded, top)
-    story = next((each for each in moment.stories() if set(keys.tolist()) & set(each.keys)), None)
-    start, step, series = _series(tallies, timeline)
+    story = next((each for each in moment.stories if set(keys.tolist()) & set(each.keys)), None)
     return Explanation(
-        phrase=moment.curated.names.get(row) or (spell(grams, [row])[0] if row else phrase),
+        phrase=moment.curated.names.get(row) or (spell(grams, [row])[0] if row else group.name),
         verdict=verdict,
         count=int(moment.curated.counts[row]) if row else count,
         documents=int(moment.curated.documents[row]) if row else documents,
@@ -82,7 +90,7 @@ def explain(
         series_start=start,
         series_step_seconds=step,
         series=series,
-        examples=[] if is_blocked or not count else _examples(window, keys, segmenter),
+        examples=[] if is_blocked or not count else examples_of(shelves, keys, segmenter),
     )
 
 
@@ -173,33 +181,3 @@ def _series(tallies: Longs, timeline: Timeline) -> tuple[str | None, int | None,
         step // 1000,
         np.bincount(places, tallies[:, DOCUMENTS], points).astype(int).tolist(),
     )
-
-
-def _examples(window: Window, keys: np.ndarray, segmenter: Segmenter) -> list[Example]:
-    """The newest documents that have it, each as the words around the first mention, and no two alike."""
-    kept = [
-        row
-        for shelf in window.examples
-        for row in zip(shelf.times.tolist(), shelf.texts, shelf.ids, shelf.urls, strict=True)
-    ]
-    kept.sort(key=lambda row: row[0])
-    kept.reverse()
-    examples: dict[str, Example] = {}
-    for first in range(0, len(kept), _TEXTS_AT_ONCE):
-        some = kept[first : first + _TEXTS_AT_ONCE]
-        texts = [row[1][:LONGEST_EXAMPLE] for row in some]
-        for _, mentions in groupby(find_spans(texts, np.sort(keys), segmenter), key=lambda span: span[0]):
-            document, start, end, _ = next(mentions)
-            time, _, id_, url = some[document]
-            left = max(0, start - _CONTEXT)
-            text = _storable(texts[document][left : end + _CONTEXT])
-            when = None if time == UNDATED else timestamp(time)
-            id_, url = (value and _storable(value) for value in (label(id_), label(url)))
-            examples.setdefault(text, Example(text, start - left, end - left, when, id_, url))
-            if len(examples) == _EXAMPLES:
-                return list(examples.values())
-    return list(examples.values())
-
-
-def _storable(text: str) -> str:
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from phrasetide.miner import Miner
 from phrasetide.settings import describe
@@ -87,7 +88,19 @@ class Ledger(msgspec.Struct, kw_only=True):
                 raise StateError(f"the state in {folder} {reason}; keep to that, or choose another --state")
         clock.has_lost, self.window = has_lost, wanted.window
 
-    def encode(self) -> bytes:
+    def facts(self, stored_memories: dict[str, bytes]) -> dict[str, bytes]:
+        """Itself, and apart from it the lanes' memories that have changed, which may be large."""
+        lanes = self.tally.lanes
+        changed = {
+            name: lane.memory for name, lane in lanes.items() if lane.memory != stored_memories.get(name, b"")
+        }
+        stored_memories |= changed
+        bare = replace(self.tally, lanes={name: replace(lane, memory=b"") for name, lane in lanes.items()})
+        return {"ledger": replace(self, tally=bare)._encode()} | {
+            f"memory {name}": data for name, data in changed.items()
+        }
+
+    def _encode(self) -> bytes:
         clock = self.clock
         # A held text may have a lone surrogate, which cannot be stored and is a break anyway.
         clock.held = [(time, _storable(text)) for time, text in clock.held]
@@ -122,7 +135,7 @@ class Bookkeeper:
     def enter(self, batch: Batch) -> None:
         tally = self.tally
         for lane, cursor in dict(zip(batch.lanes.tolist(), batch.cursors.tolist(), strict=True)).items():
-            tally.lanes[lane.name] = msgspec.structs.replace(lane, cursor=cursor)
+            tally.lanes[lane.name] = replace(lane, cursor=cursor)
         counts = np.bincount(batch.faults, minlength=len(Fault)).tolist()
         tally.documents += counts[Fault.NONE]
         for fault, reason in REASONS.items():
@@ -131,7 +144,8 @@ class Bookkeeper:
         for row in np.flatnonzero(batch.faults > Fault.NO_RECORD).tolist():
             fault = Fault(batch.faults[row])
             self._unsaved.append(Reject(batch.lanes[row].name, int(batch.places[row]), REASONS[fault]))
-            self._log(self._unsaved[-1], fault)
+            if fault != Fault.LATE or not batch.lanes[row].memory:  # most feeds list more than a window
+                self._log(self._unsaved[-1], fault)
         del self._unsaved[:-KEPT_REJECTS]
 
     def take_rejects(self) -> list[Reject]:
@@ -147,7 +161,9 @@ class Bookkeeper:
             self._minute, self._logged = minute, Counter()
         self._logged[fault] += 1
         if self._logged[fault] <= _LOGGED_A_MINUTE:
-            unit = "offset" if reject.input.startswith("kafka:") else "line"
+            unit = (
+                "offset" if reject.input.startswith("kafka:") else "item" if "://" in reject.input else "line"
+            )
             advice = f" ({ADVICE[fault]})" if fault in ADVICE else ""
             more = (
                 "; more like it are counted, but not logged"

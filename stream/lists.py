@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from phrasetide.settings import MOST_WORDS, File, Settings
 from phrasetide.sources.lines import read_list
+from phrasetide.state.arrays import Hashes
 from phrasetide.state.errors import InputError
 from phrasetide.text.chinese import Segmenter
+from phrasetide.text.keys import word_keys
 from phrasetide.text.tokenizer import fold_phrases
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,9 @@ class Lists(NamedTuple):
     blocked: tuple[Group, ...] = ()
     watched: tuple[Group, ...] = ()
     aliases: tuple[Group, ...] = ()
+
+    def blocked_keys(self) -> Hashes:
+        return word_keys([group.folded[0] for group in self.blocked]).keys
 
 
 class ListFiles:

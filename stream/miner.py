@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from phrasetide.explain import explain
+from phrasetide.explain import Sighting, explain, sight
 from phrasetide.lists import ListFiles
 from phrasetide.moment import Moment
 from phrasetide.pipeline import Pipeline
@@ -55,7 +55,7 @@ class Miner:
         self.user_words = parse_user_dictionary(read_list(path)) if (path := self.settings.user_dict) else []
         self.timeline = Timeline(self.settings.window_ms, self.settings.bucket_ms())
         self.window = self._new_window(None)
-        self._segmenter = Segmenter(self.settings.segmenter, self.user_words)
+        self.segmenter = Segmenter(self.settings.segmenter, self.user_words)
         self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
         self._pipeline = Pipeline()
         self._tracker = Tracker(())
@@ -71,7 +71,7 @@ class Miner:
         characters(), word_forms()  # built here if need be, and not by several threads at once
         self._pipeline.then(partial(tokenize, ["warm"], None))  # Numba takes a while over its first call
         self.knowledge = read_knowledge(self.settings.kb_files)
-        self.lists = ListFiles(self.settings, self._segmenter)
+        self.lists = ListFiles(self.settings, self.segmenter)
 
     def add(self, documents: Iterable[str | Mapping[str, Any]] | str | Mapping[str, Any]) -> None:
         """Count strings, or mappings with the fields of a document. One with no time is dated now."""
@@ -96,7 +96,10 @@ class Miner:
     def explain(self, phrase: str, top: int = 50) -> Explanation:
         """Why a phrase is where it is in a list of `top`, or which rule keeps it off."""
         self._flush()
-        return explain(phrase, self.moment(), self.window, self.timeline, self._segmenter, top)
+        return explain(self.sight(phrase), self.moment(), self.segmenter, top)
+
+    def sight(self, phrase: str) -> Sighting:
+        return sight(phrase, self.settled_window(), self.timeline, self.lists.current(), self.segmenter)
 
     def tag(self, text: str, top: int = TAGGED_PHRASES) -> list[Mention]:
         """Where the `top` best phrases stand in a text. The text itself is not counted."""
@@ -108,7 +111,7 @@ class Miner:
         state = (self.timeline.clock.admitted, self.timeline.end, self.lists.current(), top)
         if self._tagger is None or self._tagger[0] != state:
             ranking = self.moment().ranking(top)
-            self._tagger = (state, Tagger(ranking.phrases, ranking.keys, self._segmenter))
+            self._tagger = (state, Tagger(ranking.phrases, ranking.keys, self.segmenter))
         return self._tagger[1]
 
     @property
@@ -235,7 +238,7 @@ class Miner:
             rows = slice(start, start := int(np.searchsorted(sizes[:-1], sizes[start] + _CHARACTERS_AT_ONCE)))
             encode = partial(window.encode, arrivals=Arrivals._make(column[rows] for column in arrivals))
             self._pipeline.submit(
-                partial(tokenize, texts[rows], self._segmenter), encode, partial(window.add, expired=expired)
+                partial(tokenize, texts[rows], self.segmenter), encode, partial(window.add, expired=expired)
             )
             changes = np.flatnonzero(np.diff(arrivals.buckets[rows])) + rows.start + 1
             for first, stop in pairwise([rows.start, *changes.tolist(), rows.stop]):

@@ -21,8 +21,6 @@ from phrasetide.stories import Stories
 from phrasetide.text.keys import word_keys
 from phrasetide.tracker import BUCKET, DOCUMENTS, GROUP, OCCURRENCES
 
-_STORIES_FOLLOWED = 50
-
 
 @dataclass(frozen=True)
 class Moment:
@@ -48,20 +46,20 @@ class Moment:
             Alias(group.name, word_keys(group.folded).keys.tolist(), *self._totals(group)[:2])
             for group in self.lists.aliases
         ]
-        return curate(self.scored, word_keys([group.folded[0] for group in self.lists.blocked]).keys, aliases)
+        return curate(self.scored, self.lists.blocked_keys(), aliases)
 
     def ranking(self, top: int) -> Ranking:
         return listing(self.scored, self.curated, self.settings, top)
 
-    def stories(self, top: int = _STORIES_FOLLOWED) -> list[Story]:
-        return find_stories(self.scored, self.recent, self.curated, self.settings, top) if self.recent else []
+    @cached_property
+    def stories(self) -> list[Story]:
+        return find_stories(self.scored, self.recent, self.curated, self.settings) if self.recent else []
 
     def publish(self, stream: str, sequence: int, top: int, stories: Stories) -> tuple[Snapshot, list[Event]]:
         ranking = self.ranking(top)
         if stories.lives and self.lists.blocked:
             stories.forget(set(self.scored.found.grams.key[self.curated.blocked].tolist()))
-        found = self.stories(max(top, _STORIES_FOLLOWED))
-        trending, events = stories.follow(found, stream, self.end, self.settings.recent_ms)
+        trending, events = stories.follow(self.stories, stream, self.end, self.settings.recent_ms)
         blocked = {group.folded[0] for group in self.lists.blocked}
         snapshot = Snapshot(
             stream=stream,

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from phrasetide.desk import Desk
+from phrasetide.moment import Moment
 from phrasetide.sinks.base import Delivery, Sink
-from phrasetide.snapshot import Event, Snapshot
+from phrasetide.snapshot import Snapshot
 from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.errors import OutputError
 from phrasetide.stories import Stories
@@ -22,7 +24,13 @@ _LAST_DELIVERY_S = 15.0
 _LAST_DELIVERY_ON_STOP_S = 3.0
 
 
-Rank = Callable[[Stories], tuple[Snapshot, list[Event]]]
+class Issue(NamedTuple):
+    """A snapshot that is yet to be ranked."""
+
+    moment: Moment
+    stream: str
+    sequence: int
+    top: int
 
 
 class Timing(NamedTuple):
@@ -37,6 +45,7 @@ class Publisher:
     def __init__(
         self,
         store: Store,
+        desk: Desk,
         sinks: Sequence[Sink],
         event_sinks: Sequence[Sink],
         stopping: threading.Event,
@@ -49,7 +58,7 @@ class Publisher:
         self.lost_events = 0
         self._stories = msgspec.json.decode(store.fact("stories") or b"{}", type=Stories)
         self._outbox = (store.fact("events") or b"").splitlines()
-        self.latest: tuple[Snapshot, bytes] | None = None
+        self._desk = desk
         self.last_checkpoint: Timing | None = None
         self.last_publish: Timing | None = None
         self._store = store
@@ -61,7 +70,7 @@ class Publisher:
     def resend(self) -> None:
         """The last run may have died between its commit and its send."""
         if stored := self._store.fact("snapshot"):
-            self._send(Snapshot.from_json(stored), stored)
+            self._send(Snapshot.from_json(stored), stored, None)
         for delivery in self.events:
             delivery.offer(*self._outbox)
 
@@ -74,9 +83,9 @@ class Publisher:
                 raise error
         return self._job is None or self._job.done()
 
-    def submit(self, checkpoint: Checkpoint, rank: Rank | None, committed: Callable[[], None]) -> None:
+    def submit(self, checkpoint: Checkpoint, issue: Issue | None, committed: Callable[[], None]) -> None:
         self.wait()
-        self._job = self._worker.submit(self._run, checkpoint, rank, committed)
+        self._job = self._worker.submit(self._run, checkpoint, issue, committed)
 
     def wait(self) -> None:
         if self._job is not None:
@@ -102,9 +111,9 @@ class Publisher:
         for delivery in self.deliveries:
             delivery.close()
 
-    def _run(self, checkpoint: Checkpoint, rank: Rank | None, committed: Callable[[], None]) -> None:
+    def _run(self, checkpoint: Checkpoint, issue: Issue | None, committed: Callable[[], None]) -> None:
         started = time.monotonic()
-        snapshot, events = rank(self._stories) if rank else (None, [])
+        snapshot, events = issue.moment.publish(*issue[1:], self._stories) if issue else (None, [])
         if snapshot:
             checkpoint.facts.update(snapshot=snapshot.to_json(), stories=msgspec.json.encode(self._stories))
         messages = list(map(msgspec.json.encode, events))
@@ -118,7 +127,7 @@ class Publisher:
             delivery.offer(*messages)
         if snapshot:
             self.last_publish = Timing(now, now - started)
-            self._send(snapshot, checkpoint.facts["snapshot"])
+            self._send(snapshot, checkpoint.facts["snapshot"], issue.moment if issue else None)
 
     def _gives_up(self, delivery: Delivery, waited_s: float) -> bool:
         if self._stopping.is_set():
@@ -139,8 +148,8 @@ class Publisher:
         changed, self._outbox = outbox != self._outbox, outbox[-MOST_EVENTS:]
         return {"events": b"\n".join(self._outbox)} if changed else {}
 
-    def _send(self, snapshot: Snapshot, message: bytes) -> None:
-        self.latest = (snapshot, message)
+    def _send(self, snapshot: Snapshot, message: bytes, moment: Moment | None) -> None:
+        self._desk.post(snapshot, message, moment)
         for delivery in self._snapshots:
             # A replay skips no snapshot for a sink that works. A live run waits only a moment.
             while not delivery.wait(0.2) and self._keep_pace and not self._stopping.is_set():

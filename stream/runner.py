@@ -10,10 +10,11 @@ from functools import partial
 
 import msgspec
 
+from phrasetide.desk import Desk
 from phrasetide.ledger import Bookkeeper, Ledger, digest
 from phrasetide.lists import Lists
 from phrasetide.miner import Miner
-from phrasetide.publisher import Publisher
+from phrasetide.publisher import Issue, Publisher
 from phrasetide.settings import ROUND_DURATIONS, SECOND
 from phrasetide.sinks.base import Sink
 from phrasetide.sources.base import Batch, Source
@@ -57,12 +58,13 @@ class Runner:
         self._stopping = stopping
         self._top = top
         self._every = every
+        self.every_s = (every or _DEFAULT_EVERY) / SECOND
         saved = store.fact("ledger")
         ledger = msgspec.json.decode(saved, type=Ledger) if saved else None
         self._is_fresh = ledger is None or not (ledger.tally.documents or ledger.tally.rejects)
         self._fields: list[Fields] = []
         self.intake = Intake(make_sources(self._new_fields))
-        self._live = any(source.live for source in self.intake.sources)
+        self.live = any(source.live for source in self.intake.sources)
         self._files = [source for source in self.intake.sources if isinstance(source, FileSource)]
         unnamed = replace(miner.settings, kb=(), user_dict=None, block=None, watch=None, alias=None)
         self._settings = digest(unnamed, miner.knowledge_digest(), miner.user_words, top)
@@ -70,7 +72,9 @@ class Runner:
         self.ledger = self._adopt(ledger)
         self.ledger.settings, self.ledger.top = miner.settings.portable(), top
         self._books = Bookkeeper(self.ledger.tally)
-        self.publisher = Publisher(store, sinks, event_sinks, stopping, keep_pace=not self._live)
+        self.desk = Desk(miner, top)
+        self._memories: dict[str, bytes] = {}
+        self.publisher = Publisher(store, self.desk, sinks, event_sinks, stopping, keep_pace=not self.live)
         self._starting_point = b""
         self._has_changed = False
 
@@ -109,10 +113,10 @@ class Runner:
         return self._fields[-1]
 
     def _adopt(self, saved: Ledger | None) -> Ledger:
-        every = None if self._live else self._every
+        every = None if self.live else self._every
         if saved is None:
             contents = [source.digest() for source in self._files]
-            stream = secrets.token_hex(4) if self._live else digest(contents, self._ranking, every)
+            stream = secrets.token_hex(4) if self.live else digest(contents, self._ranking, every)
             return Ledger.new(self.miner, stream, every)
         if not saved.clock.admitted:  # nothing is counted yet, so any settings will do
             new = Ledger.new(self.miner, saved.stream, every)
@@ -124,12 +128,14 @@ class Runner:
         ledger = self.ledger
         self.publisher.resend()
         self.miner.resume(ledger.bucket, ledger.clock, ledger.present, self._store.saved())
+        for name, lane in ledger.tally.lanes.items():
+            lane.memory = self._memories[name] = self._store.fact(f"memory {name}") or b""
         for source in self.intake.sources:
             ledger.tally.lanes |= {
                 lane.name: msgspec.structs.replace(lane) for lane in source.open(ledger.tally.lanes)
             }
             ledger.tally.missed += source.missed()
-        if self._every is None and not self._live:
+        if self._every is None and not self.live:
             span = max(source.span for source in self._files)
             steps = (
                 step for step in ROUND_DURATIONS if step >= max(_DEFAULT_EVERY, span / _REPLAY_SNAPSHOTS)
@@ -140,25 +146,29 @@ class Runner:
         self.started = True
 
     def _consume(self, on_progress: Callable[[float], None]) -> None:
-        every_s = (self._every or _DEFAULT_EVERY) / SECOND
-        if not self._live:
+        every_s = self.every_s
+        if not self.live:
             every_s = min(every_s, _CHECKPOINT_S)
-        publish_at = time.monotonic() + min(every_s, 1.0) * self._live
+        publish_at = time.monotonic() + min(every_s, 1.0) * self.live
         save_at = time.monotonic() + _CHECKPOINT_S
+        is_empty = self.live and not self.ledger.tally.documents
         while not self._stopping.is_set() and not self.intake.finished():
             if batch := self.intake.next(_POLL_S):
                 self._ingest(batch)
                 if self._files:
                     on_progress(sum(source.progress for source in self._files) / len(self._files))
             self.ledger.tally.missed += sum(source.missed() for source in self.intake.sources)
+            self.desk.answer(busy=not self.intake.caught_up())
             now = time.monotonic()
             if not self.publisher.idle() or self.intake.finished():
                 continue
             # A followed file that has gone quiet would otherwise keep its last documents to itself.
-            quiet = not self._live and self.intake.caught_up() and self._has_news()
-            if (self._live or quiet) and now >= publish_at:
+            quiet = not self.live and self.intake.caught_up() and self._has_news()
+            if (self.live or quiet) and now >= publish_at:
                 self._checkpoint(publish=True)
                 publish_at += every_s * (1 + (now - publish_at) // every_s)
+            elif is_empty and self.ledger.tally.documents:  # the first documents do not wait a whole period
+                publish_at, is_empty = min(publish_at, now + 1), False
             elif now >= save_at and self._has_changed:
                 self._checkpoint(publish=False)
             else:
@@ -166,7 +176,10 @@ class Runner:
             save_at = now + _CHECKPOINT_S + _POLL_S
 
     def _ingest(self, batch: Batch) -> None:
-        every = None if self._live else self._every or self.ledger.every
+        every = None if self.live else self._every or self.ledger.every
+        # A feed is read at the present time, however seldom it posts. One with only old items is an archive.
+        horizon = wall_clock() - (self.miner.timeline.length or 0)
+        is_news = any(lane.memory for lane in batch.lanes[batch.times > horizon][-1:])
         while len(batch) and not self._stopping.is_set():
             consumed = self.miner.ingest(batch, every)
             self._books.enter(batch[:consumed])
@@ -175,8 +188,8 @@ class Runner:
                 assert every is not None
                 self.miner.advance((self.miner.timeline.clock.now // every + 1) * every - 1)
                 self._checkpoint(publish=True)
-        if self._live:
-            self.miner.notice_present(wall_clock())
+        if self.live:
+            self.miner.notice_present(self.miner.timeline.clock.now if is_news else wall_clock())
 
     def _has_news(self) -> bool:
         return self.miner.timeline.clock.unpublished or self.ledger.ranking != self._ranking
@@ -188,19 +201,20 @@ class Runner:
                 f"the input is far out of order: {late} of {late + documents} documents came too late for the window; "
                 "sort it by time, or give it as a file"
             )
-        self._checkpoint(publish=self._live or self._has_news())
+        self._checkpoint(publish=self.live or self._has_news())
 
     def _checkpoint(self, publish: bool) -> None:
         self.publisher.wait()
         ledger, miner = self.ledger, self.miner
-        rank = None
+        issue = None
         if publish:
-            if self._live and self.intake.caught_up():
+            if self.live and self.intake.caught_up():
                 miner.age()
             ledger.sequence += 1
             ledger.ranking = self._ranking
             miner.timeline.clock.unpublished = False
-            rank = partial(miner.moment().publish, ledger.stream, ledger.sequence, self._top)
+            issue = Issue(miner.moment(), ledger.stream, ledger.sequence, self._top)
+            self.desk.note_newest()
         ledger.clock, ledger.present = miner.timeline.clock, miner.is_present
         saved, rejects = ledger, []
         if ledger.tally.documents or all(fields.trusted for fields in self._fields):
@@ -211,8 +225,8 @@ class Runner:
                 ledger, tally=msgspec.json.decode(self._starting_point, type=type(ledger.tally))
             )
         cursors = {name: lane.cursor for name, lane in saved.tally.lanes.items()}
-        checkpoint = Checkpoint(miner.take_changes(), {"ledger": saved.encode()}, rejects)
-        self.publisher.submit(checkpoint, rank, partial(self._committed, cursors))
+        checkpoint = Checkpoint(miner.take_changes(), saved.facts(self._memories), rejects)
+        self.publisher.submit(checkpoint, issue, partial(self._committed, cursors))
         self._has_changed = False
 
     def _committed(self, cursors: dict[str, int]) -> None:

@@ -1,18 +1,22 @@
 import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from broker import Broker
-from support import feed, replay, write_lines
+from feed_server import feed_server
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _compiled(tmp_path_factory):
+def _compiled():
     """Compile the kernels once, so that no test races the compiler."""
     for name in [name for name in os.environ if name.startswith("PHRASETIDE_")]:
         if name not in ("PHRASETIDE_CACHE", "PHRASETIDE_TEST_KAFKA"):
             del os.environ[name]
-    replay(write_lines(tmp_path_factory.mktemp("warm") / "feed.jsonl", feed(300)), "--window", "1h")
+    os.environ["no_proxy"] = "127.0.0.1"
+    subprocess.run([sys.executable, Path(__file__).parent.parent / "deploy/warm_up.py"], check=True)
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +44,9 @@ def program():
         return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture
+def site():
+    with feed_server() as server:
+        yield server

@@ -125,6 +125,8 @@ def test_the_demo_is_labelled_and_speaks_both_languages(tmp_path):
     done = call("demo", "--until-end", "--no-listen", cwd=tmp_path)
     assert "synthetic" in done.stderr
     assert {"heat pump", "新能源汽车"} <= counts_of(json.loads(done.stdout.splitlines()[-1])).keys()
+    stories = [row["phrase"] for row in json.loads(done.stdout.splitlines()[-1])["trending"]]
+    assert {phrase.isascii() for phrase in stories} == {True, False}
     assert not list(tmp_path.iterdir())
 
 

@@ -1,12 +1,24 @@
 """The HTTP routes, and a real Prometheus."""
 
 import json
+import os
+import re
 import socket
 import subprocess
+from base64 import b64encode
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from support import call, eventually, feed, free_port, get, running, write_lines
+
+DEPLOY = Path(__file__).parent.parent / "deploy"
+TOKEN = "a token for the tests"
 
 
 @pytest.fixture(scope="module")
@@ -55,21 +67,97 @@ def test_promtool_passes_the_metrics(port, program):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_prometheus_scrapes_them(port, program, tmp_path):
-    job = {
-        "job_name": "phrasetide",
-        "scrape_interval": "1s",
-        "static_configs": [{"targets": [f"127.0.0.1:{port}"]}],
-    }
-    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    own = free_port()
-    options = [
-        f"--config.file={tmp_path}/prometheus.yml",
-        f"--storage.tsdb.path={tmp_path}/data",
-        f"--web.listen-address=127.0.0.1:{own}",
+def test_prometheus_scrapes_the_demo_and_every_grafana_query_has_data(program, tmp_path):
+    port, own = free_port(), free_port()
+    config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
+    config["global"]["scrape_interval"], config["rule_files"] = (
+        "500ms",
+        [str(DEPLOY / "prometheus/alerts.yml")],
+    )
+    (job,) = config["scrape_configs"]
+    job["static_configs"][0]["targets"], job["authorization"] = [f"127.0.0.1:{port}"], {"credentials": TOKEN}
+    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+    queries = [
+        target["expr"].replace("$__rate_interval", "1m") for panel in panels for target in panel["targets"]
     ]
-    with running(*options, command=[program("prometheus")], stderr=subprocess.DEVNULL):
-        eventually(lambda: '"300"' in get(own, "/api/v1/query?query=phrasetide_window_documents")[1])
+    queries += re.findall(r"phrasetide_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())
+
+    def has_data(query):
+        status, body = get(own, f"/api/v1/query?query={quote(query)}")
+        return status == 200 and json.loads(body)["data"]["result"]
+
+    options = [
+        "--config.file=prometheus.yml",
+        f"--web.listen-address=127.0.0.1:{own}",
+        f"--storage.tsdb.path={tmp_path}/data",
+    ]
+    with (
+        running(
+            "demo",
+            "--listen",
+            f"127.0.0.1:{port}",
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"PHRASETIDE_TOKEN": TOKEN},
+        ),
+        running(*options, command=[program("prometheus")], stderr=subprocess.DEVNULL, cwd=tmp_path),
+    ):
+        for query in queries:
+            eventually(partial(has_data, query))
+        assert [get(port, path)[0] for path in ("/healthz", "/readyz")] == [200, 200]
+        for path in ("/", "/static/app.js", "/metrics", "/api/snapshot", "/api/phrases/heat%20pump"):
+            offers = [
+                "",
+                "Bearer wrong",
+                "Basic é",
+                f"Bearer {TOKEN}",
+                f"Basic {b64encode(f'me:{TOKEN}'.encode()).decode()}",
+            ]
+            assert [get(port, path, {"Authorization": offer})[0] for offer in offers] == [
+                401,
+                401,
+                401,
+                200,
+                200,
+            ]
+
+
+def test_the_alert_rules_pass_their_tests(program):
+    done = subprocess.run(
+        [program("promtool"), "test", "rules", DEPLOY / "prometheus/alerts.test.yml"], capture_output=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_beyond_loopback_a_token_is_required():
+    assert "PHRASETIDE_TOKEN" in call("demo", "--listen", "0.0.0.0:0", status=2).stderr
+    assert (
+        "guessed"
+        in call("demo", "--listen", "127.0.0.1:0", env={"PHRASETIDE_TOKEN": "short"}, status=2).stderr
+    )
+
+
+def test_phrases_exports_and_weights(port):
+    assert json.loads(get(port, f"/api/phrases/{quote('固态电池')}")[1])["verdict"]["rule"] == "listed"
+    assert json.loads(get(port, "/api/phrases/TCP%2FIP")[1])["count"] == 0
+    assert [get(port, f"/api/phrases/{text}")[0] for text in ("a,%20b", "", "x" * 201)] == [400, 400, 414]
+    assert get(port, "/api/phrases.csv")[1].startswith("\ufeffrank,phrase,score")
+    assert get(port, "/api/trending.csv")[1].startswith("\ufeffrank,phrase,score")
+    weights = json.loads(get(port, "/api/weights")[1])
+    assert len(weights["correlations"]) == len(weights["weights"]) == len(weights["features"]) > 4
+
+
+def test_events_start_with_the_snapshot_and_nothing_can_be_written(port):
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("POST", "/api/snapshot")
+        refused = connection.getresponse()
+        refused.read()
+        assert refused.status == 405
+        connection.request("GET", "/api/events")
+        reply = connection.getresponse()
+        assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
+        data = next(line for line in iter(reply.readline, b"") if line.startswith(b"data: "))
+    assert data.decode()[6:-1] == get(port, "/api/snapshot")[1]
 
 
 def test_a_port_in_use_is_named():

@@ -227,9 +227,12 @@ def test_other_settings_keep_the_history(news, tmp_path):
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [("UPDATE spans SET documents = 9 WHERE id = 3", "damaged"), ("UPDATE spellings SET data = x'00'", "damaged"),
-     ("PRAGMA user_version = 99", "upgrade phrasetide")],
-)  # fmt: skip
+    [
+        ("UPDATE spans SET data = substr(data, 5) WHERE id = 3", "damaged"),
+        ("UPDATE spellings SET data = x'00'", "damaged"),
+        ("PRAGMA user_version = 99", "upgrade phrasetide"),
+    ],
+)
 def test_a_damaged_or_newer_state_is_refused(damage, message, news, tmp_path):
     replay(news, "--state", tmp_path)
     with closing(sqlite3.connect(tmp_path / "state.sqlite", isolation_level=None)) as database:

@@ -57,19 +57,22 @@ def mine(
     multiple=True,
     required=True,
     metavar="X",
-    help="A file, - or kafka://host:port/topic. Repeatable.",
+    help="A file, -, kafka://host:port/topic, a feed's URL or an OPML file. Repeatable.",
 )
 @options.option(
     "--state",
     metavar="DIR",
     help="Where to keep checkpoints.",
-    show_default=f"./{DEFAULT_STATE} for Kafka, else temporary",
+    show_default=f"./{DEFAULT_STATE} for Kafka and feeds, else temporary",
 )
 @options.option(
     "--start",
     type=click.Choice(["window", "earliest", "latest"]),
     default="window",
     help="Where to begin a new topic.",
+)
+@options.option(
+    "--poll", metavar="TIME", help="Time between polls of a feed.", show_default="5m, or as the feed asks"
 )
 @options.option(
     "--group", default="phrasetide", metavar="NAME", help="The consumer group that shows the lag."
@@ -87,11 +90,12 @@ def run(**arguments: Any) -> None:
     """Consume a stream, keep state, and publish snapshots."""
     from phrasetide.cli.run import run_inputs
 
-    run_inputs(kafka=click.get_current_context().meta["kafka"], default_state=DEFAULT_STATE, **arguments)
+    run_inputs(**_secrets(), default_state=DEFAULT_STATE, **arguments)
 
 
 @commands.command()
 @options.option("--state", metavar="DIR", help="Where to keep checkpoints.", show_default="temporary")
+@options.option("--no-browser", is_flag=True, help="Do not open the dashboard.")
 @options.together(
     options.publishing,
     options.timing("1h", "2s"),
@@ -104,7 +108,7 @@ def demo(**arguments: Any) -> None:
     """Run on a synthetic English and Chinese feed."""
     from phrasetide.cli.run import run_demo
 
-    run_demo(kafka=click.get_current_context().meta["kafka"], **arguments)
+    run_demo(**_secrets(), **arguments)
 
 
 @commands.command()
@@ -164,6 +168,10 @@ def evaluate(
     from phrasetide.cli.evaluate import evaluate_files
 
     evaluate_files(files, encoding, format, plot, settings)
+
+
+def _secrets() -> dict[str, Any]:
+    return {name: click.get_current_context().meta[name] for name in ("kafka", "token")}
 
 
 def main() -> NoReturn:

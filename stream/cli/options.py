@@ -42,6 +42,8 @@ def _load_config(context: click.Context, _parameter: click.Parameter, path: str 
         if name.startswith(_KAFKA_PREFIX)
     }
     context.meta["kafka"] = kafka | variables
+    token = table.pop("token", "")  # a secret, and so never a flag
+    context.meta["token"] = (os.environ.get(f"{PREFIX}TOKEN") or str(token)).strip() or None
 
     group = context.find_root().command
     assert isinstance(group, click.Group)
@@ -159,6 +161,14 @@ publishing = together(
     option("--until-end", is_flag=True, help="Stop once the input is caught up."),
     option("--listen", default="127.0.0.1:8377", metavar="HOST:PORT", help="Where to serve HTTP."),
     option("--no-listen", is_flag=True, help="Serve nothing."),
+    option("--public", is_flag=True, help="Serve beyond loopback with no PHRASETIDE_TOKEN."),
+    option(
+        "--allow-host",
+        type=LISTED,
+        multiple=True,
+        metavar="NAME",
+        help="Answer to this Host too. Repeatable.",
+    ),
 )
 
 

@@ -1,11 +1,13 @@
 """`run` and `demo`: make sources and sinks from their addresses, and start the runner."""
 
 import logging
+import os
 import re
 import signal
 import sys
 import tempfile
 import threading
+import webbrowser
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -21,7 +23,9 @@ from phrasetide.sinks.base import Sink
 from phrasetide.sinks.file import FileSink, StandardOutput
 from phrasetide.sources.base import Source
 from phrasetide.sources.documents import Fields
+from phrasetide.sources.feed_items import SNIFFED, is_opml
 from phrasetide.sources.file import FileSource
+from phrasetide.sources.lines import explained
 from phrasetide.sources.pipe import PipeSource
 from phrasetide.state.checkpoint import Store
 from phrasetide.state.errors import SettingsError
@@ -38,25 +42,14 @@ def run_inputs(
     default_state: str,
     start: str,
     group: str,
+    poll: str | None,
     encoding: str | None,
     **rest: Any,
 ) -> None:
-    inputs = list({_identity(address, "--input"): address for address in input}.values())
-    written = [_identity(address, "--output") for address in dict.fromkeys(rest["output"])]
-    written += [
-        _identity(address, "--events")
-        for address in dict.fromkeys(rest["events"])
-        if not _is_webhook(address)
-    ]
-    uses = Counter([*(_identity(address, "--input") for address in inputs), *written])
-    if clash := next((address for address, count in uses.items() if count > 1 and address != "-"), None):
-        raise SettingsError(f"{clash} is both an input and an output, or two outputs; give each its own")
-    topics = [Topic.parse(address).name for address in inputs if is_kafka(address)]
-    if len(set(topics)) < len(topics):
-        raise SettingsError(
-            "two inputs name the same topic; list its brokers in one, as kafka://a:9092,b:9092/topic"
-        )
-    until_end = rest["until_end"]
+    feeds = [address for address in input if _is_web(address) or _is_opml(address)]
+    others = {_identity(address, "--input"): address for address in input if address not in feeds}
+    _check_distinct(list(others), rest["output"], rest["events"])
+    interval, until_end = milliseconds(poll, "--poll") if poll else None, rest["until_end"]
 
     def make_source(address: str, fields: Fields, settings: Settings) -> Source:
         if is_kafka(address):
@@ -71,28 +64,68 @@ def run_inputs(
         return FileSource(Path(address), fields, encoding, window=settings.window_ms, follow=not until_end)
 
     def make_sources(new_fields: Callable[[], Fields], settings: Settings) -> list[Source]:
-        return [make_source(address, new_fields(), settings) for address in inputs]
+        sources = [make_source(address, new_fields(), settings) for address in others.values()]
+        if feeds:
+            from phrasetide.sources.feeds import FeedSource
 
-    _run(make_sources, None, state=state or (default_state if topics else None), **rest)
+            sources.append(FeedSource(feeds, interval, until_end=until_end))
+        return sources
+
+    is_live = feeds or any(map(is_kafka, others))
+    _run(make_sources, state=state or (default_state if is_live else None), **rest)
 
 
-def run_demo(**arguments: Any) -> None:
+def run_demo(no_browser: bool, recent: str | None, **arguments: Any) -> None:
     from phrasetide.sources.demo import DemoSource
 
     log.info("this feed is synthetic; press Ctrl-C to stop")
-    _run(lambda *_: [DemoSource(arguments["until_end"])], "A synthetic feed", **arguments)
+    # With no desktop, Python would start a text browser over our own table.
+    has_desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    opens = bool(has_desktop) and sys.stdout.isatty() and not no_browser and not arguments["until_end"]
+    recent = recent or ("5m" if arguments["window"] == "1h" else None)
+    _run(
+        lambda *_: [DemoSource(arguments["until_end"])],
+        synthetic=True,
+        opens_browser=opens,
+        recent=recent,
+        **arguments,
+    )
+
+
+def _check_distinct(inputs: list[str], outputs: Sequence[str], events: Sequence[str]) -> None:
+    written = [_identity(address, "--output") for address in dict.fromkeys(outputs)]
+    written += [_identity(address, "--events") for address in dict.fromkeys(events) if not _is_web(address)]
+    uses = Counter(inputs + written)
+    if clash := next((address for address, count in uses.items() if count > 1 and address != "-"), None):
+        raise SettingsError(f"{clash} is both an input and an output, or two outputs; give each its own")
+    topics = [Topic.parse(address).name for address in inputs if is_kafka(address)]
+    if len(set(topics)) < len(topics):
+        raise SettingsError(
+            "two inputs name the same topic; list its brokers in one, as kafka://a:9092,b:9092/topic"
+        )
+
+
+def _is_opml(address: str) -> bool:
+    if not Path(address).is_file():
+        return False
+    with explained(address), Path(address).open("rb") as file:
+        return is_opml(file.read(SNIFFED))
 
 
 def _run(
     make_sources: Callable[[Callable[[], Fields], Settings], list[Source]],
-    title: str | None,
     *,
+    synthetic: bool = False,
+    opens_browser: bool = False,
     state: str | None,
     output: Sequence[str],
     events: Sequence[str],
     kafka: dict[str, Any],
     listen: str,
     no_listen: bool,
+    token: str | None,
+    public: bool,
+    allow_host: Sequence[str],
     every: str | None,
     top: int,
     until_end: bool,
@@ -107,7 +140,7 @@ def _run(
         store = stack.enter_context(closing(Store(Path(folder))))
         live_table = not output and sys.stdout.isatty()
         sinks = (
-            [_live_table(title)]
+            [_live_table("A synthetic feed" if synthetic else None)]
             if live_table
             else [_make_sink(each, kafka) for each in dict.fromkeys(output or "-")]
         )
@@ -124,7 +157,11 @@ def _run(
         if address:
             from phrasetide.web import server
 
-            stack.enter_context(server.serving(runner, stack.enter_context(server.listen(*address))))
+            access = server.Access(token, public, allow_host)
+            listener = stack.enter_context(server.listen(*address, access))
+            url = stack.enter_context(server.serving(runner, listener, access, synthetic=synthetic))
+            if opens_browser:
+                threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         shares_terminal = sys.stdout.isatty() and (not output or "-" in output)
         runner.run(stack.enter_context(progress_bar(enabled=not shares_terminal)))
 
@@ -148,12 +185,12 @@ def _make_sink(address: str, kafka: dict[str, Any]) -> Sink:
     return StandardOutput() if address == "-" else FileSink(Path(address))
 
 
-def _is_webhook(address: str) -> bool:
+def _is_web(address: str) -> bool:
     return address.lower().startswith(("http://", "https://"))
 
 
 def _make_event_sink(address: str, kafka: dict[str, Any]) -> Sink:
-    if _is_webhook(address):
+    if _is_web(address):
         from phrasetide.sinks.webhook import WebhookSink
 
         return WebhookSink(address)

@@ -1,6 +1,5 @@
 """Print results as a table, JSON or CSV."""
 
-import csv
 import io
 import logging
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from phrasetide.cli.console import printable
+from phrasetide.export import as_csv, phrases_csv
 from phrasetide.snapshot import Snapshot
 from phrasetide.state.errors import StateError
 
@@ -28,8 +28,7 @@ def show(snapshot: Snapshot, form: str) -> None:
     if form == "json":
         write(snapshot.to_json().decode() + "\n")
     elif form == "csv":
-        rows = [(*msgspec.structs.astuple(row)[:-1], *row.features.values()) for row in snapshot.phrases]
-        write_csv(["rank", "phrase", "score", "count", "documents", *snapshot.weights], rows)
+        write(phrases_csv(snapshot))
     else:
         from phrasetide.sinks.terminal import tables
 
@@ -85,16 +84,7 @@ def show_rejects(state: str, form: str) -> None:
 
 
 def write_csv(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [*filter(None, [header]), *([*map(_inert, row)] for row in rows)]
-    )
-    write(text.getvalue())
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    write(as_csv([*filter(None, [header]), *rows]))
 
 
 def write(text: str) -> None:

@@ -16,7 +16,7 @@ LEAST_DOCUMENTS = 3
 _SWING = 1.5
 """A phrase's rate may drift by this factor without anything having happened."""
 _MARGINS = np.array([3.0, -1.0, -1.7])
-"""The evidence needed beyond ln(tests): for common words, for Chinese, and for names, which are most often news.
+"""The evidence needed beyond ln(tests): for most, for Chinese of one or two words, and for names.
 
 The likelihood ratio overstates the chance of a small burst, so these were set on streams with shuffled times,
 to give about one false row in two snapshots.
@@ -98,7 +98,7 @@ def _thresholds(grams: Grams, eligible: Bools, documents: Ints) -> Floats:
     """Bonferroni's bound within each family of N-grams that are alike in kind, length and number of documents."""
     rows = np.flatnonzero(eligible & (documents >= LEAST_DOCUMENTS))
     is_name = grams.nodes[rows, AS_NAME] >= (0.7 * grams.nodes[rows, IN_PROSE]).clip(1)
-    kinds = np.where(is_name, 2, grams.words.keys.ends_han[grams.last[rows]])
+    kinds = np.where(is_name, 2, grams.words.keys.ends_han[grams.last[rows]] & (grams.length[rows] < 3))
     octaves = np.log2(documents[rows]).astype(np.int64)
     families = (octaves * 3 + grams.length[rows].clip(max=3) - 1) * 3 + kinds
     thresholds = np.full(len(eligible), np.inf)

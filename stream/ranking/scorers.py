@@ -27,6 +27,7 @@ class Scored(NamedTuple):
     found: Candidates
     features: dict[str, Feature]
     contribution: Floats
+    correlation: Floats
     penalty: Floats
     scores: Floats
     presentable: Bools
@@ -38,10 +39,13 @@ def paper_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> 
     found = paper_candidates(grams, settings)
     values = _unscaled(found)
     labels, _ = locate(grams.key[found.rows], knowledge.keys)
-    contribution, penalty = contributions(values, labels), penalties(correlations(values))
+    correlation = correlations(values)
+    contribution, penalty = contributions(values, labels), penalties(correlation)
     scores = ((contribution * penalty)[:, None] * values).sum(axis=0)
     features = {feature.__name__: feature for feature in PAPER_FEATURES}
-    return Scored(found, features, contribution, penalty, scores, np.ones(len(scores), np.bool_), _unscaled)
+    return Scored(
+        found, features, contribution, correlation, penalty, scores, np.ones(len(scores), np.bool_), _unscaled
+    )
 
 
 def _unscaled(found: Candidates) -> Floats:
@@ -58,7 +62,8 @@ def quality_scores(
 
     sample = found.where(found.length > 1).in_order(_MOST_FITTED)
     values = scaled(sample, features, model)
-    penalty = penalties(correlations(values))
+    correlation = correlations(values)
+    penalty = penalties(correlation)
     learnt = np.array([feature not in IMPORTANCE for feature in features.values()])
     contribution = np.divide(1, penalty, out=np.zeros(len(penalty)), where=penalty > 0)
     contribution[learnt] = fitted_contributions(
@@ -82,6 +87,7 @@ def quality_scores(
         found,
         features,
         contribution,
+        correlation,
         penalty,
         scores,
         is_whole(found, scores),

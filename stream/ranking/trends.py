@@ -19,6 +19,7 @@ from phrasetide.state.arrays import Bools
 from phrasetide.text.lexicon import Part
 
 SERIES_POINTS = 12
+_MOST_STORIES = 50
 _MOST_RELATED = 5
 _SAME_STORY = 0.5
 _NOUN_LIKE = (Part.UNKNOWN, Part.NOUN, Part.NAME, Part.PLACE, Part.ORGANISATION, Part.VERBAL_NOUN, Part.IDIOM)
@@ -37,6 +38,11 @@ class _Member:
     """Folded, and padded so that `in` finds whole words."""
     documents: set[int]
     merit: float
+
+    def is_cut_from(self, other: "_Member") -> bool:
+        """As "Golden Gate" in a story that always has "Golden Gate Bridge"."""
+        longer = self.text != other.text and self.text in other.text
+        return longer and self.documents <= other.documents and other.merit >= self.merit - 0.5
 
     def overlaps_in_text(self, other: "_Member") -> bool:
         return self.text in other.text or other.text in self.text
@@ -66,6 +72,8 @@ class _Group:
 
         def fitness(member: _Member) -> float:
             coverage = len(member.documents & lead.documents) / len(lead.documents)
+            if any(member.is_cut_from(other) for other in self.members):
+                coverage /= 2
             names_the_lead = 0.5 * (lead.text in member.text)
             return (
                 member.merit + names_the_lead + 0.75 * float(np.log((coverage + 0.01) * member.burst.score))
@@ -76,9 +84,7 @@ class _Group:
         )
 
 
-def find_stories(
-    scored: Scored, recent: Recent, curated: Curated, settings: Settings, top: int
-) -> list[Story]:
+def find_stories(scored: Scored, recent: Recent, curated: Curated, settings: Settings) -> list[Story]:
     grams = scored.found.grams
     if len(grams.count) == 1:
         return []
@@ -108,7 +114,7 @@ def find_stories(
     labels: list[_Member] = []
     for group in groups:
         ranked = group.ranked()
-        if len(stories) < top and not any(ranked[0].overlaps_in_text(label) for label in labels):
+        if len(stories) < _MOST_STORIES and not any(ranked[0].overlaps_in_text(label) for label in labels):
             labels.append(ranked[0])
             stories.append(_story(len(stories) + 1, group.members, ranked, grams, recent, scanner, curated))
     return stories

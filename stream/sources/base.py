@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -22,6 +22,15 @@ class Lane(msgspec.Struct, eq=False):
     """Where to go on: the next offset, or the number of records behind us."""
     sorted_records: int = 0
     """How many records at the start of a file are replayed in order of time."""
+    memory: bytes = b""
+    """What a source that has no offsets must remember instead."""
+
+
+class Health(NamedTuple):
+    name: str
+    problem: str = ""
+    heard: int | None = None
+    """When it last answered."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +118,11 @@ class Source(Protocol):
     def finished(self) -> bool:
         """Whether there is nothing more to wait for."""
 
+    def health(self) -> list[Health]:
+        """May be called from another thread."""
+
     def ready(self) -> bool:
-        return True
+        return any(not each.problem for each in self.health())
 
     def lag(self) -> int:
         """The number of records that wait at the broker."""

@@ -1,5 +1,6 @@
-"""A synthetic feed in English and Chinese: an hour of backlog, then a steady flow."""
+"""A synthetic feed in English and Chinese: an hour of backlog, then a steady flow, with stories that rise and fall."""
 
+import math
 import random
 import time
 from collections.abc import Collection, Mapping
@@ -8,18 +9,23 @@ from importlib import resources
 import msgspec
 import numpy as np
 
-from phrasetide.settings import HOUR
-from phrasetide.sources.base import Batch, Lane, Source
+from phrasetide.settings import HOUR, MINUTE
+from phrasetide.sources.base import Batch, Health, Lane, Source
 from phrasetide.sources.documents import Documents
 from phrasetide.sources.times import wall_clock
 
 _STEP_MS = 400
+_STORY_EVERY = 5 * MINUTE
+_STORY_LASTS = 3
+"""In those periods."""
 
 
 class _Language(msgspec.Struct):
     subjects: list[str]
     fillers: dict[str, list[str]]
     frames: list[str]
+    stories: list[tuple[str, str]]
+    """Each is a phrase, and one that goes with it."""
 
 
 class DemoSource(Source):
@@ -52,6 +58,9 @@ class DemoSource(Source):
     def behind(self) -> set[str]:
         return {self._lane.name} if self._next < self._backlog_end else set()
 
+    def health(self) -> list[Health]:
+        return [Health(self._lane.name)]
+
     def finished(self) -> bool:
         return self._until_end and not self.behind()
 
@@ -60,5 +69,11 @@ class DemoSource(Source):
         language = self._languages[number % len(self._languages)]
         subject = language.subjects[int(len(language.subjects) * chance.random() ** 2)]
         fillers = {slot: chance.choice(choices) for slot, choices in language.fillers.items()}
+        # The languages take turns to start a story.
+        period, into = divmod(number * _STEP_MS / _STORY_EVERY + number % 2 / 2, 1)
+        age = chance.randrange(_STORY_LASTS)
+        if chance.random() < 0.4 * math.sin(math.pi * (age + into) / _STORY_LASTS) ** 2:
+            subject, companion = language.stories[int(period - age) % len(language.stories)]
+            fillers["noun"] = companion if chance.random() < 0.5 else fillers["noun"]
         text = chance.choice(language.frames).format(subject=subject, **fillers)
         return text[0].upper() + text[1:]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phrasetide.sources.base import Batch, Lane, Source
+from phrasetide.sources.base import Batch, Health, Lane, Source
 from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.lines import explained
 from phrasetide.sources.reader import Reader
@@ -74,6 +74,9 @@ class FileSource(Source):
 
     def behind(self) -> set[str]:
         return set() if self._caught_up else {self._name}
+
+    def health(self) -> list[Health]:
+        return [Health(self._name)]
 
     def finished(self) -> bool:
         return self._caught_up and not self._follow

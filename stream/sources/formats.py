@@ -42,8 +42,6 @@ def choose_format(name: str, lines: list[bytes], fields: Fields) -> Format:
     head = [line.strip() for line in lines[:200] if line.strip()][:_HEADER_SEARCH]
     start = b"\n".join(head)[:200]
     is_json = suffix in (".json", ".jsonl", ".ndjson")
-    if re.match(rb"<\?xml|<rss\b|<feed\b", start):
-        raise InputError(f"{name} is XML, which is not read; give JSON Lines, CSV or plain text")
     if re.match(rb'\[\s*(\{\s*"|"[^"]*"\s*[,\]]|\]?$)|\{\s*\n', start) or (
         suffix == ".json" and start[:1] == b"["
     ):

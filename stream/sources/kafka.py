@@ -20,7 +20,7 @@ from kafka.errors import (
 )
 
 from phrasetide.brokers import Topic, client_options, connect
-from phrasetide.sources.base import Batch, Lane, Source, fill_times
+from phrasetide.sources.base import Batch, Health, Lane, Source, fill_times
 from phrasetide.sources.documents import Fault, Fields, Record, decode_json, decode_text
 from phrasetide.sources.kafka_watch import TopicView, TopicWatch
 from phrasetide.sources.times import wall_clock, without_future
@@ -117,8 +117,10 @@ class KafkaSource(Source):
         self._fields.finish(str(self._topic))
         return True
 
-    def ready(self) -> bool:
-        return self._watch.reachable
+    def health(self) -> list[Health]:
+        return [
+            Health(str(self._topic), "" if self._watch.reachable else "cannot be reached", self._watch.heard)
+        ]
 
     def lag(self) -> int:
         return sum(max(end - self._next.get(n, 0), 0) for n, end in self._watch.view.ends.items())

@@ -9,6 +9,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from phrasetide.brokers import CONNECT_TIMEOUT_MS, Topic, connect
+from phrasetide.sources.times import wall_clock
 from phrasetide.state.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -81,6 +82,7 @@ class TopicWatch:
         ends = self._client.end_offsets(partitions, timeout_ms=timeout_ms)
         if len(starts) < len(numbers) or len(ends) < len(numbers):
             raise KafkaTimeoutError("a partition has no leader")
+        self.heard = wall_clock()
         return TopicView(
             str(cluster.topic_id(self._topic.name) or ""),
             {partition.partition: offset for partition, offset in starts.items()},

@@ -5,7 +5,7 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase, BufferedReader
+from io import BufferedReader
 from pathlib import Path
 
 from phrasetide.settings import File
@@ -33,7 +33,7 @@ class Lines:
 
     def __init__(self, file: BufferedReader, name: str, encoding: str | None = None) -> None:
         self.name = name
-        self._stream: BufferedIOBase = file
+        self._stream: BufferedReader | gzip.GzipFile = file
         self._encoding = encoding
         self._decoder: codecs.IncrementalDecoder | None = None
         self._newline = b""
@@ -43,6 +43,15 @@ class Lines:
                 self._stream = gzip.GzipFile(fileobj=file)
         # A pipe hands over what it has, since more may be long in coming.
         self._read = self._stream.read if file.seekable() else self._stream.read1
+
+    def peek(self) -> bytes:
+        """The first bytes, unzipped but not decoded."""
+        with explained(self.name):
+            return self._stream.peek(1)
+
+    def read_raw(self, most: int) -> bytes:
+        with explained(self.name):
+            return self._stream.read(most)
 
     def read(self) -> list[bytes] | None:
         """The next lines, or None at the present end of the file."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from io import BufferedReader
 from pathlib import Path
 
-from phrasetide.sources.base import Batch, Lane, Source, fill_times
+from phrasetide.sources.base import Batch, Health, Lane, Source, fill_times
 from phrasetide.sources.documents import Fields
 from phrasetide.sources.lines import explained
 from phrasetide.sources.reader import Reader
@@ -54,6 +54,9 @@ class PipeSource(Source):
 
     def behind(self) -> set[str]:
         return set() if self._arrivals.empty() else {self._lane.name}
+
+    def health(self) -> list[Health]:
+        return [Health(self._lane.name)]
 
     def finished(self) -> bool:
         return self._ended

@@ -7,8 +7,10 @@ import numpy as np
 
 from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import Fault, Fields
+from phrasetide.sources.feed_items import LARGEST_FEED, is_feed, parse_feed
 from phrasetide.sources.formats import Format, choose_format
 from phrasetide.sources.lines import Lines
+from phrasetide.state.errors import InputError
 
 _ENOUGH_LINES = 20
 
@@ -35,6 +37,8 @@ class Reader:
 
     def whole_lines(self) -> Iterator[Batch]:
         """The records up to the present end, but for one that may still be being written."""
+        if self._format is None and not self._head and not self._records and is_feed(self._lines.peek()):
+            yield from self._feed()
         while (lines := self._lines.read()) is not None:
             if batch := self._parse(lines, final=False):
                 yield batch
@@ -47,6 +51,21 @@ class Reader:
             self._records -= 1
             batch.cursors[-1] -= 1
         return batch
+
+    def _feed(self) -> Iterator[Batch]:
+        if len(data := self._lines.read_raw(LARGEST_FEED + 1)) > LARGEST_FEED:
+            raise InputError(
+                f"{self._name} is a feed of over {LARGEST_FEED >> 20} MB; convert it to JSON Lines"
+            )
+        if items := parse_feed(data, self._name).items:
+            self._records, self._fields.trusted = len(items), True
+            numbers = np.arange(1, len(items) + 1)
+            yield Batch.of(
+                Fields(None, None, dated=bool(self._fields.time), check=False).read(items, self._name),
+                self._lane,
+                numbers,
+                numbers,
+            )
 
     def _parse(self, lines: list[bytes], final: bool) -> Batch | None:
         if self._format is None:

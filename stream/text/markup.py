@@ -46,6 +46,12 @@ def strip_markup(text: str) -> str:
     return text
 
 
+def as_plain_text(markup: str) -> str:
+    """For people to read: paragraphs with a blank line between."""
+    paragraphs = strip_markup(markup).replace(FILLER, "").split(_PARAGRAPH)
+    return "\n\n".join(filter(None, map(str.strip, paragraphs)))
+
+
 def end_of_character(text: str, at: int) -> int:
     """Where the character at `at` ends, if it is written as an entity."""
     entity = text[at] == "&" and _ENTITY.match(text, at)

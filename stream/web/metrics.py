@@ -48,7 +48,7 @@ class _RunnerCollector(Collector):
         yield from self._input()
         yield from self._state()
         yield from self._output()
-        if latest := self._runner.publisher.latest:
+        if latest := self._runner.desk.latest:
             yield from _ranking(latest[0])
 
     def _input(self) -> Iterator[Metric]:
@@ -64,6 +64,9 @@ class _RunnerCollector(Collector):
         )
         yield _gauge("ready", "1 if the state is loaded and every input can be reached.", runner.is_ready())
         if runner.started:
+            problems = [bool(each.problem) for source in runner.intake.sources for each in source.health()]
+            yield _gauge("inputs", "Topics, files and feeds that are read.", len(problems))
+            yield _gauge("inputs_failing", "Inputs whose last attempt failed.", sum(problems))
             yield _gauge(
                 "lag_records", "Records at the broker that are not yet counted.", runner.intake.lag()
             )

@@ -1,97 +1,84 @@
-"""The read-only HTTP routes, served on a thread beside the miner."""
+"""Serve HTTP on a thread beside the miner."""
 
+import asyncio
 import ipaddress
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
 import uvicorn
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.applications import Starlette
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Router
 
 from phrasetide.runner import Runner
-from phrasetide.state.errors import PhrasetideError
-from phrasetide.web.metrics import registry
+from phrasetide.state.errors import PhrasetideError, SettingsError
+from phrasetide.web.guard import Guard
+from phrasetide.web.live import Broadcast
+from phrasetide.web.routes import routes
+from phrasetide.web.status import status
 
 log = logging.getLogger(__name__)
 
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_SHORTEST_TOKEN = 12
 
 
-def application(runner: Runner, hosts: list[str]) -> Starlette:
-    collectors = registry(runner)
-
-    async def index(_request: Request) -> Response:
-        return PlainTextResponse("phrasetide serves /api/snapshot, /metrics, /healthz and /readyz\n")
-
-    async def snapshot(_request: Request) -> Response:
-        if latest := runner.publisher.latest:
-            return Response(latest[1], media_type="application/json", headers=_HEADERS)
-        return JSONResponse(
-            {"error": "no snapshot has been published yet"}, 503, {"Retry-After": "1", **_HEADERS}
-        )
-
-    async def metrics(_request: Request) -> Response:
-        return Response(generate_latest(collectors), media_type=CONTENT_TYPE_LATEST, headers=_HEADERS)
-
-    async def healthy(_request: Request) -> Response:
-        return PlainTextResponse("ok\n", headers=_HEADERS)
-
-    async def ready(_request: Request) -> Response:
-        if runner.is_ready() and runner.publisher.latest:
-            return PlainTextResponse("ready\n", headers=_HEADERS)
-        reason = "an input cannot be reached" if runner.started and not runner.is_ready() else "starting"
-        return PlainTextResponse(f"{reason}\n", 503, _HEADERS)
-
-    routes = {
-        "/": index,
-        "/api/snapshot": snapshot,
-        "/metrics": metrics,
-        "/healthz": healthy,
-        "/readyz": ready,
-    }
-    return Starlette(
-        routes=[Route(path, handler) for path, handler in routes.items()],
-        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
-    )
+class Access(NamedTuple):
+    token: str | None
+    public: bool
+    hosts: Sequence[str]
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, access: Access) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (ipaddress.ip_address(address[0]).is_loopback or access.token or access.public):
+            raise SettingsError(
+                f"others could read the feed at {host}; set PHRASETIDE_TOKEN, or say --public"
+            )
+        if access.token and len(access.token) < _SHORTEST_TOKEN:
+            raise SettingsError(f"the token could be guessed; give it {_SHORTEST_TOKEN} characters or more")
+        return socket.create_server(address, family=family, backlog=1024)
+    except (OSError, UnicodeError) as error:
         raise PhrasetideError(
-            f"cannot listen on {host}:{port} ({error.strerror}); choose another --listen, or --no-listen"
+            f"cannot listen on {host}:{port} ({error}); choose another --listen, or --no-listen"
         ) from error
 
 
 @contextmanager
-def serving(runner: Runner, listener: socket.socket) -> Iterator[None]:
+def serving(runner: Runner, listener: socket.socket, access: Access, *, synthetic: bool) -> Iterator[str]:
+    """Yields the dashboard's address."""
     address, port = listener.getsockname()[:2]
     host = f"[{address}]" if ":" in address else address
-    # On loopback, any other Host is a web page that has pointed its own name here.
-    hosts = [host, "localhost"] if ipaddress.ip_address(address).is_loopback else ["*"]
+    # On loopback, an unknown Host is a web page that has pointed its own name here.
+    checks_host = access.hosts or ipaddress.ip_address(address).is_loopback
+    hosts = [host, "localhost", "127.0.0.1", "[::1]", *access.hosts] if checks_host else []
+    report = partial(status, runner, synthetic)
+    broadcast = Broadcast(runner.desk, report)
+    guarded = Guard(Router(routes(runner, broadcast, report), redirect_slashes=False), hosts, access.token)
     config = uvicorn.Config(
-        application(runner, hosts),
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        timeout_graceful_shutdown=1,
+        guarded, lifespan="off", ws="none", timeout_graceful_shutdown=1, log_config=None, access_log=False
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="phrasetide-http", daemon=True)
+    loop = asyncio.new_event_loop()
+
+    async def serve() -> None:
+        broadcasting = asyncio.create_task(broadcast.run())
+        await server.serve([listener])
+        broadcasting.cancel()
+        await asyncio.wait([broadcasting])
+
+    runner.desk.is_open = True
+    thread = threading.Thread(
+        target=loop.run_until_complete, args=(serve(),), name="phrasetide-http", daemon=True
+    )
     thread.start()
-    log.info("serving http://%s:%d/", host, port)
+    log.info("the dashboard is at http://%s:%d/", host, port)
     try:
-        yield
+        yield f"http://{host}:{port}/"
     finally:
+        loop.call_soon_threadsafe(broadcast.close)
         server.should_exit = True
         thread.join(timeout=2)

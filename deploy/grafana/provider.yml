@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: phrasetide, type: file, options: {path: /etc/grafana/dashboards}}

@@ -1,0 +1,17 @@
+"""Compile every kernel and build every word table, so that the first real start is quick."""
+
+import time
+
+from phrasetide import Miner
+
+miner = Miner(window="3h")
+start = time.time() - 4 * 3600
+for minute in range(240):
+    story = "tidal lagoon" if minute > 200 else "heat pump"
+    miner.add(
+        {"text": f"{minute} notes on the {story} and 固态电池 in part {minute}", "time": start + 60 * minute}
+    )
+    if minute % 40 == 39:
+        miner.snapshot()
+miner.explain("tidal lagoon")
+miner.tag("a heat pump")

@@ -1,0 +1,73 @@
+"""Choose example documents to show."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from phrasetide.snapshot import Example, timestamp
+from phrasetide.state.arrays import Hashes
+from phrasetide.state.changes import Shelf
+from phrasetide.state.checkpoint import LONGEST_EXAMPLE, label
+from phrasetide.state.timeline import UNDATED
+from phrasetide.tagger import find_spans
+from phrasetide.text.chinese import Segmenter
+
+_EXAMPLES = 5
+_NEWEST = 10
+_CONTEXT = 120
+_TEXTS_AT_ONCE = 2000
+
+_Row = tuple[int, str, Any, Any]
+
+
+def examples_of(shelves: list[Shelf], keys: Hashes, segmenter: Segmenter) -> list[Example]:
+    """The newest documents that have a phrase, each as the words around the first mention, and no two alike."""
+    rows = _newest_first(shelves)
+    examples: dict[str, Example] = {}
+    for first in range(0, len(rows), _TEXTS_AT_ONCE):
+        some = rows[first : first + _TEXTS_AT_ONCE]
+        texts = [row[1][:LONGEST_EXAMPLE] for row in some]
+        for _, mentions in groupby(find_spans(texts, np.sort(keys), segmenter), key=itemgetter(0)):
+            document, start, end, _ = next(mentions)
+            left = max(0, start - _CONTEXT)
+            example = _example(some[document], left, end + _CONTEXT, start - left, end - left)
+            examples.setdefault(example.text, example)
+            if len(examples) == _EXAMPLES:
+                return list(examples.values())
+    return list(examples.values())
+
+
+def newest_examples(shelves: Iterable[Shelf], blocked: Hashes, segmenter: Segmenter) -> list[Example]:
+    """The first paragraph of a few of the newest documents, but of none that has a blocked phrase."""
+    latest = sorted(shelves, key=lambda shelf: shelf.bucket)[-_NEWEST:]
+    rows = _newest_first(latest, _NEWEST)[:_NEWEST]
+    leads = [_example(row, 0, len(row[1][: 2 * _CONTEXT].partition("\n\n")[0]), 0, 0) for row in rows]
+    spans = find_spans([lead.text for lead in leads], np.sort(blocked), segmenter) if len(blocked) else []
+    return [lead for place, lead in enumerate(leads) if place not in {span[0] for span in spans}]
+
+
+def _newest_first(shelves: list[Shelf], last_of_each: int = 0) -> list[_Row]:
+    last = slice(-last_of_each, None)
+    columns = (
+        (each.times[last].tolist(), each.texts[last], each.ids[last], each.urls[last]) for each in shelves
+    )
+    rows = [row for shelf in columns for row in zip(*shelf, strict=True)]
+    return sorted(rows, key=itemgetter(0))[::-1]
+
+
+def _example(row: _Row, left: int, right: int, start: int, end: int) -> Example:
+    time, text, *labels = row
+    id_, url = (value and _encodable(value) for value in map(label, labels))
+    before, after = "…" * (left > 0), "…" * (right < len(text) and text[right] != "\n")
+    when = None if time == UNDATED else timestamp(time)
+    return Example(
+        _encodable(before + text[left:right] + after), start + len(before), end + len(before), when, id_, url
+    )
+
+
+def _encodable(text: str) -> str:
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)

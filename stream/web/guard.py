@@ -1,0 +1,63 @@
+"""Who may ask, and what a browser may do with the answer."""
+
+import base64
+import binascii
+import hmac
+import re
+from collections.abc import Collection
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+HEALTH_CHECKS = ("/healthz", "/readyz")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+class Guard:
+    """With no `hosts`, any Host will do. With no `token`, anyone may read."""
+
+    def __init__(self, app: ASGIApp, hosts: Collection[str], token: str | None) -> None:
+        self._app = app
+        self._hosts = {host.lower() for host in hosts}
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> ASGIApp | None:
+        if scope["path"] in HEALTH_CHECKS:
+            return None
+        headers = Headers(scope=scope)
+        if self._hosts and re.sub(r":\d+$", "", headers.get("host", "").lower()) not in self._hosts:
+            return PlainTextResponse("this Host is not allowed; name it with --allow-host\n", 400)
+        if self._token and not hmac.compare_digest(
+            _offered(headers.get("authorization", "")), self._token.encode()
+        ):
+            challenge = {"WWW-Authenticate": 'Basic realm="phrasetide", charset="UTF-8"'}
+            return PlainTextResponse(
+                "give the token: as a bearer token, or as the password\n", 401, challenge
+            )
+        return None
+
+
+def _offered(authorization: str) -> bytes:
+    """Basic authentication is for browsers, which then ask for it themselves and send it with everything."""
+    scheme, _, value = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return value.strip().encode("latin-1")
+    try:
+        return base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else b""
+    except (binascii.Error, ValueError):
+        return b""

@@ -1,0 +1,58 @@
+"""What the dashboard shows beside the snapshot."""
+
+from typing import Any
+
+import numpy as np
+
+from phrasetide.runner import Runner
+from phrasetide.snapshot import timestamp
+from phrasetide.sources.times import wall_clock
+from phrasetide.state.timeline import UNDATED
+
+
+def status(runner: Runner, synthetic: bool) -> dict[str, Any]:
+    now, desk, tally = wall_clock(), runner.desk, runner.ledger.tally
+    history, newest = list(desk.history), runner.miner.timeline.clock.newest
+    since = now - runner.miner.settings.recent_ms
+    earlier = next((entry for entry in history if entry.published >= since and entry.ranks), None)
+    inputs = [each for source in runner.intake.sources for each in source.health()] if runner.started else []
+    return {
+        "synthetic": synthetic,
+        "live": runner.live,
+        "every_seconds": runner.every_s,
+        "window": runner.ledger.settings["window"],
+        "recent": runner.ledger.settings["recent"],
+        "comparing": bool(desk.moment.exposure) if desk.moment else True,
+        "snapshot_age_seconds": (now - history[-1].published) / 1000 if history else None,
+        "data_age_seconds": None if newest == UNDATED else max(now - newest, 0) / 1000,
+        "documents": tally.documents,
+        "rejects": dict(tally.rejects),
+        "lag_records": runner.intake.lag() if runner.started else 0,
+        "inputs": [
+            {
+                "name": each.name,
+                "problem": each.problem or None,
+                "heard": each.heard and timestamp(each.heard),
+            }
+            for each in inputs
+        ],
+        "outputs": [
+            {"name": each.sink.name, "problem": each.error and str(each.error)}
+            for each in runner.publisher.deliveries
+        ],
+        "earlier_ranks": earlier.ranks if earlier else {},
+        "newest": desk.newest,
+    }
+
+
+def weights(runner: Runner) -> dict[str, Any]:
+    history, moment = list(runner.desk.history), runner.desk.moment
+    names = list(history[-1].weights) if history else []
+    history = [entry for entry in history if list(entry.weights) == names]
+    return {
+        "times": [timestamp(entry.published) for entry in history],
+        "features": names,
+        "weights": [[round(entry.weights[name][0], 4) for entry in history] for name in names],
+        "penalties": [[round(entry.weights[name][1], 4) for entry in history] for name in names],
+        "correlations": np.round(moment.scored.correlation, 3).tolist() if moment else None,
+    }
