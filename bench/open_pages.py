@@ -23,7 +23,7 @@ from support import eventually, free_port, get, metric, running
 
 PAGES = 200
 SECONDS = 10
-ROUNDS = 3
+ROUNDS = 2
 
 
 def feed(pipe, data):
@@ -67,7 +67,17 @@ def measure(port, pages, latencies):
 
 def main():
     port, data = free_port(), Path(sys.argv[1]).read_bytes()
-    options = ("--input", "-", "--window", "20s", "--recent", "2s", "--listen", f"127.0.0.1:{port}")
+    options = (
+        "--input",
+        "-",
+        "--window",
+        "20s",
+        "--recent",
+        "2s",
+        "--keep-copies",
+        "--listen",
+        f"127.0.0.1:{port}",
+    )
     with running("run", *options, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as miner:
         threading.Thread(target=feed, args=(miner.stdin, data), daemon=True).start()
         eventually(lambda: get(port, "/readyz")[0] == 200)
@@ -76,7 +86,7 @@ def main():
             {0: [], PAGES: []},
             {count: {"/api/snapshot": [], "/metrics": []} for count in (0, PAGES)},
         )
-        for count in [0, PAGES] * ROUNDS:
+        for count in [0, PAGES, PAGES, 0] * ROUNDS:
             rates[count].append(measure(port, count, latencies[count]))
     for count, each in rates.items():
         slowest = {

@@ -3,6 +3,7 @@
 import calendar
 import io
 import json
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -10,9 +11,11 @@ from urllib.parse import urljoin
 from xml.etree import ElementTree
 
 from phrasetide.settings import SECOND
-from phrasetide.sources.times import AMBIGUOUS, read_times
+from phrasetide.sources.times import AMBIGUOUS, UNREADABLE, read_times
 from phrasetide.state.errors import InputError
 from phrasetide.text.markup import as_plain_text
+
+log = logging.getLogger(__name__)
 
 LARGEST_FEED = 20 << 20
 SNIFFED = 2048
@@ -61,6 +64,12 @@ def parse_feed(data: bytes, name: str, content_type: str = "", base: str = "") -
     else:
         feed = _parse_xml(data, name, content_type)
     times = read_times([item["time"] for item in feed.items]).tolist()
+    if unread := [
+        item["time"] for item, time in zip(feed.items, times, strict=True) if time in (UNREADABLE, AMBIGUOUS)
+    ]:
+        log.warning(
+            "%s: cannot read the date %.40r; taking it as missing, in %d items", name, unread[0], len(unread)
+        )
     for item, time in zip(feed.items, times, strict=True):
         item["time"] = time / SECOND if time > AMBIGUOUS else None  # a bad date must not cost the item
         item["url"] = _absolute(item["url"], base)

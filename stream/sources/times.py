@@ -21,6 +21,17 @@ _EARLIEST = -30_610_224_000_000  # the year 1000; earlier times are placeholders
 _BLANKS = frozenset({"", "null", "none", "n/a", "na", "nan", "nat", "-"})
 _NUMBER = re.compile(r"-?\d{1,20}(?:\.\d*)?(?:e\+?\d\d?)?", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
+# Some feeds translate the day and the month, as in "Seg, 24 Set 2018 19:42:40 -0300".
+_LOCAL_RFC_822 = re.compile(r"[^\W\d]+\.?, (\d\d?) ([^\W\d]+)\.? (\d{4}.*)")
+_TRANSLATIONS = "ene gen janv,fev fév févr,mär mrz mars,abr avr,mai mag,"
+_TRANSLATIONS += "giu juin,lug juil,ago août,set,out ott okt,,dez dic déc"
+_MONTHS = {
+    name: english
+    for names, english in zip(
+        _TRANSLATIONS.split(","), "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), strict=True
+    )
+    for name in names.split()
+}
 _CHINESE_DATE = str.maketrans({"年": "-", "月": "-", "日": " ", "时": ":", "分": ":", "秒": ""})
 _HOURS_AHEAD = {
     "UT": 0,
@@ -93,6 +104,9 @@ def _read_text(text: str) -> int:
         if first != second and max(first, second) <= 12:
             return AMBIGUOUS
     from dateutil import parser
+
+    if local := _LOCAL_RFC_822.fullmatch(text):
+        text = f"{local[1]} {_MONTHS.get(local[2].lower(), local[2])} {local[3]}"
 
     # "GMT+8" is eight hours ahead to those who type it, and behind to dateutil.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", text.translate(_CHINESE_DATE).rstrip(": "))
