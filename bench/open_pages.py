@@ -2,34 +2,28 @@
 
     uv run bench/open_pages.py HEADLINES.jsonl
 
-The file is piped in, over and over, as fast as the miner takes it. A page is its stream of events.
+The file is piped in, three times over, as fast as the miner takes it. A page is its stream of events.
 """
 
 import http.client
+import re
 import selectors
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from support import eventually, free_port, get, metric, running
+from support import eventually, free_port, get, running
 
 PAGES = 200
-SECONDS = 10
-ROUNDS = 2
-
-
-def feed(pipe, data):
-    with suppress(OSError, ValueError):
-        while True:
-            pipe.write(data)
+REPEATS = 3
+ROUNDS = 3
 
 
 def read_pages(port, count, done):
@@ -45,54 +39,45 @@ def read_pages(port, count, done):
             key.fileobj.close()
 
 
-def measure(port, pages, latencies):
-    done = threading.Event()
-    reader = threading.Thread(target=read_pages, args=(port, pages, done))
-    reader.start()
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    time.sleep(1)
-    before, start = metric(port, "documents_total"), time.perf_counter()
-    while time.perf_counter() - start < SECONDS:
-        for path, times in latencies.items():
-            asked = time.perf_counter()
-            connection.request("GET", path)
-            connection.getresponse().read()
-            times.append(time.perf_counter() - asked)
-        time.sleep(0.05)
-    rate = (metric(port, "documents_total") - before) / (time.perf_counter() - start)
-    done.set()
-    reader.join()
-    return rate
+def measure(data, pages, latencies):
+    """Documents a second."""
+    port, done, total = free_port(), threading.Event(), data.count(b"\n")
+    options = ("--input", "-", "--keep-copies", "--every", "2s", "--listen", f"127.0.0.1:{port}")
+    with running(
+        "run", *options, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as miner:
+        eventually(lambda: get(port, "/readyz")[0] == 200)
+        reader = threading.Thread(target=read_pages, args=(port, pages, done))
+        reader.start()
+        time.sleep(1)
+        connection, start, reply = http.client.HTTPConnection("127.0.0.1", port), time.perf_counter(), b""
+        threading.Thread(target=lambda: (miner.stdin.write(data), miner.stdin.flush())).start()
+        while (
+            not (found := re.search(rb"\nphrasetide_window_documents (.+)", reply)) or float(found[1]) < total
+        ):
+            time.sleep(0.03)
+            for path, times in latencies.items():
+                asked = time.perf_counter()
+                connection.request("GET", path)
+                reply = connection.getresponse().read()
+                times.append(time.perf_counter() - asked)
+        seconds = time.perf_counter() - start
+        done.set()
+        reader.join()
+    return total / seconds
 
 
 def main():
-    port, data = free_port(), Path(sys.argv[1]).read_bytes()
-    options = (
-        "--input",
-        "-",
-        "--window",
-        "20s",
-        "--recent",
-        "2s",
-        "--keep-copies",
-        "--listen",
-        f"127.0.0.1:{port}",
-    )
-    with running("run", *options, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as miner:
-        threading.Thread(target=feed, args=(miner.stdin, data), daemon=True).start()
-        eventually(lambda: get(port, "/readyz")[0] == 200)
-        time.sleep(20)  # until the window is full
-        rates, latencies = (
-            {0: [], PAGES: []},
-            {count: {"/api/snapshot": [], "/metrics": []} for count in (0, PAGES)},
-        )
-        for count in [0, PAGES, PAGES, 0] * ROUNDS:
-            rates[count].append(measure(port, count, latencies[count]))
+    data = Path(sys.argv[1]).read_bytes() * REPEATS
+    rates = {0: [], PAGES: []}
+    latencies = {count: {"/api/snapshot": [], "/metrics": []} for count in rates}
+    for count in [0, PAGES] * ROUNDS:
+        rates[count].append(measure(data, count, latencies[count]))
     for count, each in rates.items():
         slowest = {
             path: f"{1000 * np.quantile(times, 0.99):.0f} ms" for path, times in latencies[count].items()
         }
-        print(f"{count} pages: {np.mean(each):,.0f} documents/s; 99th percentile {slowest}")
+        print(f"{count} pages: {np.median(each):,.0f} documents/s; 99th percentile {slowest}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The counts of the documents in a sliding window, and what changed since they were last saved."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from phrasetide.state.tokens import STARTS_DOCUMENT, Tokens
 from phrasetide.state.vocabulary import Fold, Vocabulary
 
 _FIRST_SWEEP = 20_000
+_SMALL_EXTENT = 1000
 
 
 class Cut(NamedTuple):
@@ -52,6 +53,12 @@ class Extent(NamedTuple):
     """Documents that have any word left."""
     authors: Ints
 
+    def joined(self, later: "Extent") -> "Extent":
+        authors = np.concatenate([self.authors, later.authors])
+        return Extent(
+            self.start, later.stop, self.bucket, self.words + later.words, self.texts + later.texts, authors
+        )
+
 
 class Window:
     """Equals a fresh count of the documents that were added and have not expired.
@@ -81,6 +88,7 @@ class Window:
         self._min_count = min_count
         self._slides = slides
         self._floor = 1
+        self._handed_out = 0
         self._buckets: SortedDict[int, list[Extent]] = SortedDict()
         self._unsaved: list[Span] = []
         self._expired: list[int] = []
@@ -141,7 +149,8 @@ class Window:
             self._expired += gone
 
     def extents(self, since: int | None = None) -> list[Extent]:
-        """In order of time."""
+        """In order of time. These will not grow any more."""
+        self._handed_out = self.log.stop
         return [extent for bucket in self._buckets.irange(since) for extent in self._buckets[bucket]]
 
     def oldest_bucket(self) -> int | None:
@@ -171,7 +180,7 @@ class Window:
 
     def take_changes(self) -> Changes:
         others = (self.seasons.take_unsaved(), *self.examples.take_unsaved(), *self.vocabulary.take_unsaved())
-        changes = Changes(self._unsaved, self._expired, *others)
+        changes = Changes(_joined_spans(self._unsaved), self._expired, *others)
         self._unsaved, self._expired = [], []
         return changes
 
@@ -198,8 +207,16 @@ class Window:
             position = self.log.stop
             self.log.append(span.tokens)
             extent = Extent(position, self.log.stop, span.bucket, *_measure(span.tokens), span.authors.copy())
-            self._buckets.setdefault(span.bucket, []).append(extent)
             self._tally(extent, 1)
+            extents = self._buckets.setdefault(span.bucket, [])
+            # A trickle would otherwise make an extent of each document.
+            if (
+                extents
+                and extents[-1].stop == position > self._handed_out
+                and len(extents[-1].authors) < _SMALL_EXTENT
+            ):
+                extent = extents.pop().joined(extent)
+            extents.append(extent)
         self._add_to_table(start, self.log.stop)
 
     def _tally(self, extent: Extent, sign: int) -> None:
@@ -224,6 +241,22 @@ class Window:
         return np.concatenate(
             [np.zeros(0, np.int32), *(self.log.read(*stretch) for stretch in _stretches(extents))]
         )
+
+
+def _joined_spans(spans: list[Span]) -> list[Span]:
+    """Join each run of small spans of one bucket."""
+    runs = (
+        list(run)
+        for _, run in groupby(
+            spans, key=lambda span: (span.bucket, len(span.tokens) < _SMALL_EXTENT or id(span))
+        )
+    )
+    return [
+        run[0]
+        if len(run) == 1
+        else Span(run[0].bucket, *map(np.concatenate, list(zip(*run, strict=True))[1:]))
+        for run in runs
+    ]
 
 
 def _position(extent: Extent) -> int:

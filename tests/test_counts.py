@@ -171,3 +171,11 @@ def test_ever_new_words_do_not_pile_up():
     miner.moment()
     assert len(miner.window.vocabulary.spellings) < 40_000
     assert len(miner.window.log.ring) <= 1 << 15
+
+
+def test_a_trickle_is_kept_in_few_pieces(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        miner = reopen(store, {})
+        for number in range(300):
+            ingest(miner, [(JANUARY * 1000 + number, f"red fox {number}")])
+        assert len(miner.take_changes().spans) == len(miner.window.extents()) == 1

@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 from support import (
+    JANUARY,
     call,
     contents,
     counts_of,
@@ -99,6 +100,13 @@ def test_where_a_fresh_state_starts(start, accepted, broker, miner):
     assert last(arguments)["window"]["documents"] == accepted
     broker.send(topic, [b"red fox"], timestamp=4_102_444_800_000)
     assert last(arguments)["window"]["documents"] == accepted + 1
+
+
+def test_earliest_still_applies_if_nothing_has_been_read(broker, miner):
+    topic = broker.topic()
+    broker.send(topic, texts(10), timestamp=JANUARY * 1000)
+    assert last(miner(broker, topic))["window"]["documents"] == 0
+    assert last(miner(broker, topic, "--start", "earliest"))["window"]["documents"] == 10
 
 
 def test_a_quiet_topic_is_published_committed_and_watched_for_partitions(broker, miner, tmp_path):

@@ -179,8 +179,12 @@ def _story(
 ) -> Story:
     shown: list[_Member] = []
     for member in ranked:
-        if len(shown) <= _MOST_RELATED and not any(member.text in other.text for other in shown):
-            shown = [*shown[:1], *(other for other in shown[1:] if other.text not in member.text), member]
+        # A related phrase may add to the label, but not repeat another.
+        repeats = any(member.text in other.text for other in shown) or any(
+            map(member.overlaps_in_text, shown[1:])
+        )
+        if len(shown) <= _MOST_RELATED and not repeats:
+            shown.append(member)
     rows = [member.burst.row for member in shown]
     phrase, *related = (
         curated.names.get(row, text) for row, text in zip(rows, spell(grams, rows), strict=True)

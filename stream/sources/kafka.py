@@ -76,6 +76,10 @@ class KafkaSource(Source):
         self._consumer = connect(KafkaConsumer, self._topic, self._options, InputError)
         view = self._watch.view
         known = {n: saved[name] for n in view.ends if (name := self._lane_name(n)) in saved}
+        if (
+            self._start_ms is None and not self._fields.trusted
+        ):  # nothing has been read, so the choice is still open
+            known = {}
         starts = view.starts if known else self._first_offsets(view)
         for number in view.ends:
             lane = known.get(number) or Lane(self._lane_name(number), view.identity, starts[number])
@@ -157,7 +161,9 @@ class KafkaSource(Source):
             ) from error
         if older := sum(offsets.values()) - sum(view.starts.values()):
             log.info(
-                "%s: starting after %d older records; --start earliest reads them too", self._topic, older
+                "%s: starting after %d older records; on a fresh state, --start earliest reads them too",
+                self._topic,
+                older,
             )
         return offsets
 

@@ -1,13 +1,9 @@
 """Prometheus metrics, read from the runner at each scrape."""
 
-import mmap
-import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
 
-from prometheus_client import generate_latest
+from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -20,19 +16,11 @@ from phrasetide.state.timeline import UNDATED
 MOST_PHRASES = 20
 
 
-class Exposition:
-    """The text of `/metrics`. Most series come from the snapshot, and are written once for each."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._snapshot: Snapshot | None = None
-        self._ranking = b""
-
-    def __call__(self) -> bytes:
-        latest = self._runner.desk.latest
-        if latest and latest[0] is not self._snapshot:
-            self._snapshot, self._ranking = latest[0], generate_latest(_SnapshotCollector(latest[0]))
-        return generate_latest(_RunnerCollector(self._runner)) + self._ranking
+def registry(runner: Runner) -> CollectorRegistry:
+    collectors = CollectorRegistry()
+    collectors.register(_RunnerCollector(runner))
+    ProcessCollector(namespace="phrasetide", registry=collectors)
+    return collectors
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
@@ -60,7 +48,8 @@ class _RunnerCollector(Collector):
         yield from self._input()
         yield from self._state()
         yield from self._output()
-        yield from _process()
+        if latest := self._runner.desk.latest:
+            yield from _ranking(latest[0])
 
     def _input(self) -> Iterator[Metric]:
         runner = self._runner
@@ -117,28 +106,6 @@ class _RunnerCollector(Collector):
         working: dict[str, float] = {each.sink.name: each.error is None for each in publisher.deliveries}
         yield _by_label(CounterMetricFamily, "output_failures", "Sends that failed.", "output", failures)
         yield _by_label(GaugeMetricFamily, "output_up", "0 if the last send failed.", "output", working)
-
-
-class _SnapshotCollector(Collector):
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-
-    def collect(self) -> Iterator[Metric]:
-        return _ranking(self._snapshot)
-
-
-@cache
-def _memory_sizes() -> int:
-    return os.open("/proc/self/statm", os.O_RDONLY)
-
-
-def _process() -> Iterator[Metric]:
-    """The library's collector makes dozens of system calls, and under load waits for the GIL after each."""
-    yield CounterMetricFamily("phrasetide_process_cpu_seconds", "User and system time.", time.process_time())
-    with suppress(OSError):  # only Linux has the file
-        descriptor = _memory_sizes()
-        pages = int(os.pread(descriptor, 100, 0).split()[1])
-        yield _gauge("process_resident_memory_bytes", "Memory in use.", pages * mmap.PAGESIZE)
 
 
 def _ranking(snapshot: Snapshot) -> Iterator[Metric]:

@@ -5,7 +5,7 @@ from importlib import resources
 from typing import Any
 
 import msgspec
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
@@ -16,7 +16,7 @@ from phrasetide.runner import Runner
 from phrasetide.snapshot import Snapshot
 from phrasetide.state.errors import SettingsError
 from phrasetide.web.live import MOST_PAGES, Broadcast
-from phrasetide.web.metrics import Exposition
+from phrasetide.web.metrics import registry
 from phrasetide.web.status import weights
 
 LONGEST_PHRASE = 200
@@ -37,7 +37,7 @@ _NO_SNAPSHOT = "no snapshot has been published yet"
 
 
 def routes(runner: Runner, broadcast: Broadcast, status: Callable[[], dict[str, Any]]) -> list[Route]:
-    exposition, desk = Exposition(runner), runner.desk
+    collectors, desk = registry(runner), runner.desk
 
     def snapshot() -> Response:
         return (
@@ -86,7 +86,7 @@ def routes(runner: Runner, broadcast: Broadcast, status: Callable[[], dict[str, 
         "/api/weights": lambda: _json(weights(runner)),
         "/api/phrases.csv": export(phrases_csv),
         "/api/trending.csv": export(trending_csv),
-        "/metrics": lambda: Response(exposition(), media_type=CONTENT_TYPE_LATEST),
+        "/metrics": lambda: Response(generate_latest(collectors), media_type=CONTENT_TYPE_LATEST),
         "/healthz": lambda: PlainTextResponse("ok\n"),
         "/readyz": ready,
     }

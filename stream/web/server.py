@@ -40,7 +40,10 @@ def listen(host: str, port: int, access: Access) -> socket.socket:
             )
         if access.token and len(access.token) < _SHORTEST_TOKEN:
             raise SettingsError(f"the token could be guessed; give it {_SHORTEST_TOKEN} characters or more")
-        return socket.create_server(address, family=family, backlog=1024)
+        listener = socket.create_server(address, family=family, backlog=1024)
+        # Or a short reply waits 40 ms for the acknowledgement of its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, UnicodeError) as error:
         raise PhrasetideError(
             f"cannot listen on {host}:{port} ({error}); choose another --listen, or --no-listen"
