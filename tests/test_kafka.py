@@ -8,7 +8,6 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 from support import (
-    JANUARY,
     call,
     contents,
     counts_of,
@@ -104,7 +103,7 @@ def test_where_a_fresh_state_starts(start, accepted, broker, miner):
 
 def test_earliest_still_applies_if_nothing_has_been_read(broker, miner):
     topic = broker.topic()
-    broker.send(topic, texts(10), timestamp=JANUARY * 1000)
+    broker.send(topic, texts(10), timestamp=int(time.time() - 2 * 86_400) * 1000)
     assert last(miner(broker, topic))["window"]["documents"] == 0
     assert last(miner(broker, topic, "--start", "earliest"))["window"]["documents"] == 10
 
