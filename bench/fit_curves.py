@@ -27,6 +27,8 @@ LOGARITHMIC = ("frequency", "completeness")
 CODES = {"parts_of_speech": len(Part) ** 2, "length": 7}
 # Set by judgement. The score gains this much from each further factor of e in a phrase's documents.
 REACH = {"plain": [0.8] * 12, "informed": [0.3, 0.25, 0.35, 0.5, *[0.4] * 8]}
+# A dictionary is weak evidence of what is wanted, and a user's own knowledge base is strong.
+FIRMNESS = {"plain": 100, "informed": 12}
 BYLINE = (0.0, 0.2, [0.0, -3.0, -6.0])
 # Most single words are titles, but make a dull list.
 HANDICAPS = {"plain": (0.0, 0.0, 2.0, 1.8), "informed": (0.0, 0.0, 2.0, 2.2)}
@@ -112,7 +114,11 @@ def model(kind, values, labels, groups, origins):
         for name, (low, high, heights) in curves.items()
     ]
     baselines = [round(float(odds) - less, 2) for (_, odds), less in zip(fits, HANDICAPS[kind], strict=True)]
-    return f'"{kind}": {{"baselines": {baselines}, "curves": {{\n' + ",\n".join(lines) + "\n}}"
+    return (
+        f'"{kind}": {{"firmness": {FIRMNESS[kind]}, "baselines": {baselines}, "curves": {{\n'
+        + ",\n".join(lines)
+        + "\n}}"
+    )
 
 
 def main():

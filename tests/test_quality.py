@@ -94,10 +94,10 @@ def test_the_fit_finds_what_tells_labels_apart_and_a_low_penalty_holds_it_back()
     features = chance.normal(size=(3, 20_000))
     labels = chance.random(20_000) < 1 / (1 + np.exp(2 - 2 * features[0] - features[1]))
     groups = np.zeros(20_000, np.uint8)
-    weights = fitted_contributions(features, labels, groups, np.ones(3))
+    weights = fitted_contributions(features, labels, groups, np.ones(3), 100)
     assert weights == pytest.approx([2, 1, 0], abs=0.2)
-    held = 0.25 * fitted_contributions(features[:, :500], labels[:500], groups[:500], np.full(3, 0.25))
-    free = fitted_contributions(features[:, :500], labels[:500], groups[:500], np.ones(3))
+    held = 0.25 * fitted_contributions(features[:, :500], labels[:500], groups[:500], np.full(3, 0.25), 100)
+    free = fitted_contributions(features[:, :500], labels[:500], groups[:500], np.ones(3), 100)
     assert 1 < held[0] < free[0] < weights[0]
 
 

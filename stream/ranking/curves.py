@@ -23,6 +23,8 @@ class Curve(msgspec.Struct):
 
 
 class Model(msgspec.Struct):
+    firmness: float
+    """How much evidence it takes to move a weight from 1."""
     baselines: list[float]
     curves: dict[str, Curve]
 

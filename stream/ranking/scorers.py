@@ -67,7 +67,7 @@ def quality_scores(
     learnt = np.array([feature not in IMPORTANCE for feature in features.values()])
     contribution = np.divide(1, penalty, out=np.zeros(len(penalty)), where=penalty > 0)
     contribution[learnt] = fitted_contributions(
-        values[learnt], known.labels(sample), groups_of(sample), penalty[learnt]
+        values[learnt], known.labels(sample), groups_of(sample), penalty[learnt], model.firmness
     )
 
     def score(piece: Candidates) -> Floats:

@@ -9,7 +9,6 @@ from phrasetide.state.arrays import Bools, Bytes, Floats
 
 _ROUNDING = 1e-12
 _FEWEST_LABELS = 3
-_FIRMNESS = 100.0
 _MOST_STEPS = 20
 _SETTLED = 1e-2
 
@@ -49,7 +48,9 @@ def penalties(correlation: Floats) -> Floats:
     return np.where(mean >= 1 - _ROUNDING, 0.0, 1 / (1 + 3 * mean))
 
 
-def fitted_contributions(features: Floats, labels: Bools, groups: Bytes, penalty: Floats) -> Floats:
+def fitted_contributions(
+    features: Floats, labels: Bools, groups: Bytes, penalty: Floats, firmness: float
+) -> Floats:
     """Contributions such that contribution × penalty best tells the known phrases from the rest.
 
     A logistic fit of features that are already log-odds, so every weight starts at 1. The lower a
@@ -62,7 +63,7 @@ def fitted_contributions(features: Floats, labels: Bools, groups: Bytes, penalty
         rows = np.isin(groups, taught)
         members = np.array([groups[rows] == group for group in taught])
         weights = _newton(
-            np.vstack([features[:, rows], members]), labels[rows], _FIRMNESS / penalty.clip(0.05)
+            np.vstack([features[:, rows], members]), labels[rows], firmness / penalty.clip(0.05)
         )
     return np.divide(weights, penalty, out=np.zeros(len(features)), where=penalty > 0)
 
