@@ -57,8 +57,8 @@ def evaluate(window: Window, knowledge: KnowledgeBase, settings: Settings) -> Ev
     rare = _frequent(Grams(window.cut(min(LEAST_COUNT, settings.min_count or LEAST_COUNT))), settings)
     stages = {
         "frequent N-grams": np.ones(len(rare.rows), np.bool_),
-        "+ PMI cut": rare.pmi >= settings.min_pmi,
-        "+ spell check": passes_cuts(rare, settings),
+        "with the PMI cut": rare.pmi >= settings.min_pmi,
+        "with the spell check": passes_cuts(rare, settings),
     }
     right = labelled(rare)
     results = [

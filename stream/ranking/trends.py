@@ -22,6 +22,10 @@ SERIES_POINTS = 12
 _MOST_STORIES = 50
 _MOST_RELATED = 5
 _SAME_STORY = 0.5
+_LINKED = 0.15
+_LIFT = 3
+_EVERYDAY = 10.0
+"""ln of the uses in a billion words."""
 _NOUN_LIKE = (Part.UNKNOWN, Part.NOUN, Part.NAME, Part.PLACE, Part.ORGANISATION, Part.VERBAL_NOUN, Part.IDIOM)
 
 
@@ -38,6 +42,8 @@ class _Member:
     """Folded, and padded so that `in` finds whole words."""
     documents: set[int]
     merit: float
+    is_everyday: bool
+    """A common verb or adjective, which by itself names no story."""
 
     def is_cut_from(self, other: "_Member") -> bool:
         """As "Golden Gate" in a story that always has "Golden Gate Bridge"."""
@@ -55,9 +61,14 @@ class _Group:
     members: list[_Member]
     documents: set[int]
 
-    def takes(self, member: _Member) -> bool:
+    def takes(self, member: _Member, texts: int) -> bool:
+        """`texts` is the number of recent documents."""
         lead = self.members[0]
-        lies_within = len(member.documents & self.documents) >= _SAME_STORY * len(member.documents)
+        shared = len(member.documents & self.documents)
+        # Short comments on one story seldom share a document, but still far more often than chance would have it.
+        by_chance = len(self.documents) / texts
+        linked = shared >= 2 and shared >= max(_LINKED, _LIFT * by_chance) * len(member.documents)
+        lies_within = linked or shared >= _SAME_STORY * len(member.documents)
         spans_the_lead = len(member.documents & lead.documents) >= _SAME_STORY * len(lead.documents)
         if lies_within or spans_the_lead or lead.overlaps_in_text(member):
             return True
@@ -107,12 +118,15 @@ def find_stories(scored: Scored, recent: Recent, curated: Curated, settings: Set
         for member in members
         if not curated.blocked[member.burst.row] and not any(_is_part_of(member, other) for other in blocked)
     ]
+    texts = len(recent.buckets) - recent.first_document
     # Twice, since two groups may show that they are one story only once each has gathered its phrases.
-    groups = _gather(_gather(groups))
+    groups = _gather(_gather(groups, texts), texts)
 
     stories: list[Story] = []
     labels: list[_Member] = []
     for group in groups:
+        if all(member.is_everyday for member in group.members):
+            continue
         ranked = group.ranked()
         if len(stories) < _MOST_STORIES and not any(ranked[0].overlaps_in_text(label) for label in labels):
             labels.append(ranked[0])
@@ -120,10 +134,10 @@ def find_stories(scored: Scored, recent: Recent, curated: Curated, settings: Set
     return stories
 
 
-def _gather(groups: list[_Group]) -> list[_Group]:
+def _gather(groups: list[_Group], texts: int) -> list[_Group]:
     gathered: list[_Group] = []
     for group in groups:
-        if (home := next((each for each in gathered if each.takes(group.members[0])), None)) is None:
+        if (home := next((each for each in gathered if each.takes(group.members[0], texts)), None)) is None:
             gathered.append(group)
         else:
             home.members += group.members
@@ -151,9 +165,12 @@ def _members(bursts: list[Burst], scored: Scored, settings: Settings) -> list[_M
     noun_like = np.isin(grams.words.parts[found.last], _NOUN_LIKE)
     merits = 0.75 * whole + 0.5 * standing + 0.3 * is_name(found) + 0.5 * noun_like
     merits += 0.1 * (found.length > 1) - 0.15 * (found.length - 3).clip(0)
+    everyday = (
+        (found.length == 1) & ~noun_like & ~is_name(found) & (grams.words.usualness[found.last] > _EVERYDAY)
+    )
     return [
-        _Member(burst, _padded(grams, burst.row), set(burst.recent.tolist()), merit)
-        for burst, merit in zip(bursts, merits.tolist(), strict=True)
+        _Member(burst, _padded(grams, burst.row), set(burst.recent.tolist()), merit, is_everyday)
+        for burst, merit, is_everyday in zip(bursts, merits.tolist(), everyday.tolist(), strict=True)
     ]
 
 

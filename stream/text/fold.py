@@ -47,7 +47,7 @@ _PLURALS = (
 _FUNCTION_TAGS = frozenset(("CC DT EX IN MD PRP PRP$ RB RBS TO UH WDT WP WP$ WRB").split())
 _MORE_STOP_WORDS = (
     "'s & am are be been being did do does doing done had has have having is was were said say says saying "
-    "few less least many more much other others own same several such etc vs i.e e.g anybody anyone anything "
+    "few less least many more much other others own same several such etc rt vs i.e e.g anybody anyone anything "
     "everybody everyone everything nobody none nothing somebody someone something dont doesnt didnt isnt im ive "
     "没 没有 已经 正在 将会 目前 今天 昨天 明天 现在 这种 这是 有人 是否 不会 不能 不要 应该 可能 真的 "
     "一下 表示 最后 本场 值得"
