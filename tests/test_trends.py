@@ -48,7 +48,7 @@ def test_a_snapshot_with_stories_fits_the_schema(tmp_path):
 def test_comments_that_seldom_share_a_document_are_one_story():
     parts = {"coach crash": 30, "burst tyre": 16, "coach crash, burst tyre": 4, "beautiful": 20}
     (row,) = trending(
-        background(0, 12, 300), *(surge(text, LAST_HOUR, count) for text, count in parts.items())
+        background(0, 12, 900), *(surge(text, LAST_HOUR, count) for text, count in parts.items())
     )
     assert (row.phrase, row.related) == ("coach crash", ["burst tyre"])
 
