@@ -159,15 +159,14 @@ class Window:
     @property
     def needs_sweep(self) -> bool:
         """A sweep reads the whole log, so it waits for the vocabulary to grow by half."""
-        return self._slides and len(self.vocabulary) >= self._sweep_at
+        return self.log.start > 0 and len(self.vocabulary) >= self._sweep_at
 
     def sweep(self) -> None:
         """Free unused spellings. Every span that has been encoded must have been added."""
-        if self.log.start:
-            in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
-            for piece in self.log.pieces():
-                in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True
-            self.vocabulary.sweep(in_use)
+        in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
+        for piece in self.log.pieces():
+            in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True
+        self.vocabulary.sweep(in_use)
         self._sweep_at = max(_FIRST_SWEEP, len(self.vocabulary) * 3 // 2)
 
     def cut(self, min_count: int) -> Cut:
