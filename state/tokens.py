@@ -7,6 +7,8 @@ Checkpoints hold tokens, so the flags keep their values.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from phrasetide.state.arrays import Chars, Hashes, Ints, Longs
 
 BREAK = 1
@@ -39,3 +41,8 @@ class Tokens(NamedTuple):
     """Document i is the tokens from `bounds[i]` up to `bounds[i + 1]`."""
     dropped: Ints
     """For each invisible character that `chars` lacks, the index of the one that followed it."""
+
+
+def document_starts(tokens: Ints) -> Longs:
+    """Where each document opens in a run of stored tokens."""
+    return np.flatnonzero((tokens < 0) & (-tokens & STARTS_DOCUMENT != 0))

@@ -1,6 +1,5 @@
 """Choose example documents to show."""
 
-import re
 from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
@@ -14,6 +13,7 @@ from phrasetide.state.changes import Shelf
 from phrasetide.state.checkpoint import LONGEST_EXAMPLE, label
 from phrasetide.state.timeline import UNDATED
 from phrasetide.tagger import find_spans
+from phrasetide.text.characters import encodable
 from phrasetide.text.chinese import Segmenter
 
 _EXAMPLES = 5
@@ -61,13 +61,9 @@ def _newest_first(shelves: list[Shelf], last_of_each: int = 0) -> list[_Row]:
 
 def _example(row: _Row, left: int, right: int, start: int, end: int) -> Example:
     time, text, *labels = row
-    id_, url = (value and _encodable(value) for value in map(label, labels))
+    id_, url = (value and encodable(value) for value in map(label, labels))
     before, after = "…" * (left > 0), "…" * (right < len(text) and text[right] != "\n")
     when = None if time == UNDATED else timestamp(time)
     return Example(
-        _encodable(before + text[left:right] + after), start + len(before), end + len(before), when, id_, url
+        encodable(before + text[left:right] + after), start + len(before), end + len(before), when, id_, url
     )
-
-
-def _encodable(text: str) -> str:
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)

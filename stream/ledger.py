@@ -17,7 +17,8 @@ from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import ADVICE, REASONS, Fault
 from phrasetide.state.checkpoint import KEPT_REJECTS, Reject
 from phrasetide.state.errors import StateError
-from phrasetide.state.timeline import UNDATED, Clock
+from phrasetide.state.timeline import UNDATED, Clock, Timeline
+from phrasetide.text.characters import encodable
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,8 @@ class Ledger(msgspec.Struct, kw_only=True):
         """Take on the miner's settings, or refuse them if the counts could not be what they would give."""
         wanted, clock = Ledger.new(miner, self.stream, None), self.clock
         longer = self.window is not None and (wanted.window is None or wanted.window > self.window)
-        has_lost = clock.has_lost or (clock.now != UNDATED and clock.oldest < _start(clock, self))
+        start = Timeline(self.window, self.bucket, clock).start
+        has_lost = clock.has_lost or (clock.now != UNDATED and clock.oldest < start)
         fits = not (wanted.window or 0) % self.bucket and not miner.settings.recent_ms % self.bucket
         refusals = (
             (wanted.segmenter != self.segmenter, f"was cut with --segmenter {self.segmenter}"),
@@ -103,20 +105,10 @@ class Ledger(msgspec.Struct, kw_only=True):
     def _encode(self) -> bytes:
         clock = self.clock
         # A held text may have a lone surrogate, which cannot be stored and is a break anyway.
-        clock.held = [(time, _storable(text)) for time, text in clock.held]
-        clock.founder = clock.founder and _storable(clock.founder)
-        clock.straggler = clock.straggler and (clock.straggler[0], _storable(clock.straggler[1]))
+        clock.held = [(time, encodable(text)) for time, text in clock.held]
+        clock.founder = clock.founder and encodable(clock.founder)
+        clock.straggler = clock.straggler and (clock.straggler[0], encodable(clock.straggler[1]))
         return msgspec.json.encode(self)
-
-
-def _start(clock: Clock, ledger: Ledger) -> int:
-    return (
-        UNDATED if ledger.window is None else (clock.now // ledger.bucket + 1) * ledger.bucket - ledger.window
-    )
-
-
-def _storable(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def digest(*values: object) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from phrasetide.lists import Group
 from phrasetide.state.arrays import Ints, Longs
-from phrasetide.state.tokens import STARTS_DOCUMENT
+from phrasetide.state.tokens import document_starts
 from phrasetide.state.window import Extent, Window
 from phrasetide.text.keys import word_keys
 from phrasetide.text.matching import FIRST, PHRASE, matches, without_overlaps
@@ -52,7 +52,7 @@ class Tracker:
 
     def _tally(self, extents: list[Extent], tokens: Ints, found: Ints) -> list[Longs]:
         """The fifth column is the position of the extent."""
-        openings = np.flatnonzero((tokens < 0) & (-tokens & STARTS_DOCUMENT != 0))
+        openings = document_starts(tokens)
         ends = np.cumsum([extent.stop - extent.start for extent in extents])
         buckets, positions = np.array([(extent.bucket, extent.start) for extent in extents]).T
         owners, rows = self._owners[found[:, PHRASE]], []

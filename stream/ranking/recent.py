@@ -11,7 +11,7 @@ from phrasetide.state.changes import Period
 from phrasetide.state.compiled import kernel
 from phrasetide.state.table import VALUE, empty_table, find, insert_all
 from phrasetide.state.timeline import UNDATED
-from phrasetide.state.tokens import STARTS_DOCUMENT
+from phrasetide.state.tokens import document_starts
 from phrasetide.state.vocabulary import WORD
 from phrasetide.state.window import Window
 
@@ -81,7 +81,7 @@ class Scanner:
         tokens = recent.tokens
         self._words = numbers[grams.cut.spelling_rows[tokens.clip(0), WORD]]
         self._words[tokens < 0] = -1
-        self._starts = np.append(np.flatnonzero((tokens < 0) & (-tokens & STARTS_DOCUMENT != 0)), len(tokens))
+        self._starts = np.append(document_starts(tokens), len(tokens))
 
     def recent_documents(self, labels: Ints) -> Ints:
         """For each label, how many documents of the recent span have it."""

@@ -1,5 +1,6 @@
 """What each character is, and its plain form: half-width, and simplified if it is Chinese."""
 
+import re
 import sys
 import unicodedata
 from collections import Counter
@@ -55,6 +56,11 @@ def characters() -> Characters:
 
 def to_plain(text: str) -> str:
     return as_text(characters().plain[code_points(text)])
+
+
+def encodable(text: str) -> str:
+    """With a replacement character for each lone surrogate, which UTF-8 cannot hold."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def _simplified(han: np.ndarray) -> Chars:
