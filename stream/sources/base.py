@@ -48,27 +48,20 @@ class Batch:
     ids: Objects
     authors: Objects
     urls: Objects
+    titles: Objects
+    keyphrases: Objects
 
     @classmethod
     def of(cls, documents: Documents, lane: Lane, places: Sequence[int] | Longs, cursors: Longs) -> "Batch":
         size = len(cursors)
-        texts, ids, authors, urls = (
+        texts, *details = (
             np.fromiter(column, np.object_, size) if column else np.empty(size, np.object_)
-            for column in (documents.texts, documents.ids, documents.authors, documents.urls)
+            for column in (documents.texts, *documents[3:])
         )
         lanes = np.empty(size, np.object_)
         lanes.fill(lane)
-        return cls(
-            texts,
-            documents.times,
-            documents.faults,
-            np.asarray(places, np.int64),
-            cursors,
-            lanes,
-            ids,
-            authors,
-            urls,
-        )
+        positions = (np.asarray(places, np.int64), cursors)
+        return cls(texts, documents.times, documents.faults, *positions, lanes, *details)
 
     @classmethod
     def moving(cls, lane: Lane, cursor: int) -> "Batch":

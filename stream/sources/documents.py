@@ -16,6 +16,8 @@ from phrasetide.state.timeline import UNDATED
 
 TEXT_FIELDS = ("text", "content", "body", "description")
 TITLE_FIELDS = ("title",)
+TITLE_END = "\n\n"
+KEYPHRASE_FIELDS = ("keyphrases", "keywords")
 TIME_FIELDS = ("time", "timestamp", "created_at", "published", "published_at", "pubdate", "date")
 LONGEST_DOCUMENT = 16 << 20
 """In characters."""
@@ -67,6 +69,9 @@ class Documents(NamedTuple):
     """Empty if no record has one; so too for the columns below."""
     authors: Sequence[object] = ()
     urls: Sequence[object] = ()
+    titles: Sequence[object] = ()
+    """A title is also the start of its text, up to `TITLE_END`."""
+    keyphrases: Sequence[object] = ()
 
 
 def decode_json(data: bytes) -> Record:
@@ -168,8 +173,9 @@ class Fields:
             texts = list(map(_with_title, titles, texts))
         stamps = _column(rows, keys, self.time)
         documents = _checked(texts, read_times(stamps) if stamps else np.full(len(rows), UNDATED), faults)
-        ids, authors, urls = (_column(rows, keys, names) for names in (("id",), self.author, ("url", "link")))
-        return documents._replace(ids=ids, authors=authors, urls=urls)
+        names = (("id",), self.author, ("url", "link"), KEYPHRASE_FIELDS)
+        ids, authors, urls, keyphrases = (_column(rows, keys, each) for each in names)
+        return documents._replace(ids=ids, authors=authors, urls=urls, titles=titles, keyphrases=keyphrases)
 
     def _sample(self, records: Sequence[Record], documents: Documents, origin: str) -> None:
         for record, fault in zip(records, documents.faults.tolist(), strict=True):
@@ -230,7 +236,7 @@ def _with_title(title: Any, text: Any) -> Any:
         return title if text is None else text
     if text is None or text == "":
         return title
-    return f"{title}\n\n{text}" if isinstance(text, str) else text
+    return f"{title}{TITLE_END}{text}" if isinstance(text, str) else text
 
 
 def _checked(texts: list[Any], times: Longs, faults: Bytes) -> Documents:
