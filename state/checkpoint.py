@@ -1,26 +1,40 @@
 """The state folder: one SQLite database, one writer, and one transaction for each checkpoint."""
 
-import json
+import logging
+import shutil
 import sqlite3
-import struct
+import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import filelock
 import msgspec
-import numpy as np
 
-from phrasetide.state.changes import Changes, Period, Saved, Shelf, Span
+from phrasetide.state import manifest, rows
+from phrasetide.state.changes import Changes, Period, Saved, Span
 from phrasetide.state.errors import StateError
+from phrasetide.state.manifest import MANIFEST, RECEIPT, TABLES, Manifest
+from phrasetide.state.rows import LONGEST_EXAMPLE as LONGEST_EXAMPLE
+from phrasetide.state.rows import label as label
+from phrasetide.state.timeline import UNDATED
+
+Value = TypeVar("Value")
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 KEPT_REJECTS = 1000
 KEPT_PERIODS = 16 * 24 + 1
-LONGEST_EXAMPLE = 2000
+LONGEST_WAL = 1 << 30
+"""In bytes, once a reader has held it for `READER_PATIENCE_S`."""
+READER_PATIENCE_S = 600.0
 _FILE = "state.sqlite"
+_WAL = f"{_FILE}-wal"
+_HAS_MANIFEST = 0x50687254
+"""The database's application id, from its first manifest on."""
+_DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
@@ -36,10 +50,6 @@ CREATE TABLE rejects (id INTEGER PRIMARY KEY, input TEXT NOT NULL, position INTE
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_SPAN = struct.Struct("<qII")
-"""The bucket and the numbers of fingerprints and documents. The fingerprints, authors and tokens follow."""
-_PERIOD = struct.Struct("<qq")
-"""The start and the documents. The keys and as many counts follow."""
 
 
 class Reject(NamedTuple):
@@ -53,63 +63,159 @@ class Reject(NamedTuple):
 class Checkpoint(NamedTuple):
     changes: Changes | None
     facts: dict[str, bytes]
-    """Small named values, such as the input offsets and the snapshot. Each replaces its forerunner."""
+    """Small named values, such as the input offsets and the snapshot. Each replaces its forerunner.
+    An empty one is deleted."""
     rejects: list[Reject]
 
 
 class StateReader:
-    """Sees one checkpoint whole, whether or not a miner is running."""
+    """Sees one checkpoint whole, whether or not a miner is running. Close it soon: it holds the write-ahead log."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         with _explained(folder):
-            if not (folder / _FILE).is_file():
+            self._receipt = manifest.read_receipt(folder)  # first, so that no later commit is expected
+            if not (folder / _FILE).is_file() and self._receipt is None:
                 raise StateError(
                     f"{folder} holds no state; name the folder of a `phrasetide run` with --state"
                 )
-            address = f"{(folder / _FILE).absolute().as_uri()}?mode=ro"
-            self._database = sqlite3.connect(address, uri=True, isolation_level=None)
-            self._database.execute("BEGIN")
-            if not self._has_schema():
-                raise StateError(f"{folder} holds no state yet; try again once the miner has started")
+            try:
+                self._open("mode=ro")
+            except sqlite3.OperationalError:
+                # A reader needs room for the log's index, which a full or read-only disk lacks.
+                if _size(folder / _WAL):
+                    raise
+                self._open("immutable=1")
+
+    @property
+    def commits(self) -> int:
+        return self._manifest.commits if self._manifest else 0
+
+    @property
+    def size(self) -> int:
+        """In bytes, with the write-ahead log."""
+        return _size(self.folder / _FILE) + _size(self.folder / _WAL)
 
     def fact(self, name: str) -> bytes | None:
         return next(self._blobs("facts WHERE name = ?", name), None)
 
-    def saved(self) -> Saved:
-        spellings: list[str] = []
-        for ids, texts in map(msgspec.msgpack.decode, self._blobs("spellings ORDER BY id")):
-            spellings += [""] * (max(ids) + 1 - len(spellings))
-            for number, text in zip(ids, texts, strict=True):
-                spellings[number] = text
-        periods = list(map(_unpack_period, self._blobs("periods ORDER BY id")))
-        shelves = list(map(_unpack_shelf, self._blobs("examples ORDER BY id")))
-        return Saved(spellings, map(_unpack_span, self._blobs("spans ORDER BY id")), periods, shelves)
+    def decoded(self, name: str, decode: Callable[[bytes], Value]) -> Value | None:
+        """A fact, read by a function that raises ValueError if it is malformed."""
+        with _explained(self.folder, f"its {name}: "):
+            return decode(stored) if (stored := self.fact(name)) else None
+
+    def saved(self, now: int = -UNDATED) -> Saved:
+        """`now` is where event time stood, which no span can be ahead of."""
+        with _explained(self.folder):
+            self._audit()
+            spellings = rows.unpack_spellings(self._blobs("spellings ORDER BY id"))
+            periods = list(map(rows.unpack_period, self._blobs("periods ORDER BY id")))
+            shelves = list(map(rows.unpack_shelf, self._blobs("examples ORDER BY id")))
+        return Saved(spellings, self._spans(spellings, now), periods, shelves)
 
     def rejects(self) -> list[Reject]:
         with _explained(self.folder):
-            return [
-                Reject(*row) for row in self._database.execute("SELECT input, position, reason FROM rejects")
-            ]
+            self._audit("rejects")
+            found = self._database.execute("SELECT input, position, reason FROM rejects").fetchall()
+            return msgspec.convert(found, list[Reject])
+
+    def row_counts(self) -> dict[str, int]:
+        with _explained(self.folder):
+            return {table: manifest.tally(self._database, table)[0] for table in TABLES}
+
+    def verify(self) -> None:
+        """Check the pages, the tallies and every checksum. What the rows mean is for their readers to check."""
+        with _explained(self.folder):
+            self._audit()
+            for table in TABLES:
+                if "data" in manifest.columns(self._database, table):
+                    for _ in self._blobs(table):
+                        pass
+
+    def copy_to(self, folder: Path) -> None:
+        """Make an empty folder a state that holds this checkpoint."""
+        with _explained(folder):
+            (folder / _FILE).touch(0o600)
+            with closing(sqlite3.connect(folder / _FILE)) as copy:
+                self._database.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")  # one file, which reading leaves alone
+            manifest.write_receipt(folder, 0)
 
     def close(self) -> None:
         self._database.close()
 
+    def _open(self, mode: str) -> None:
+        self._connect(mode)
+        try:
+            self._database.execute("BEGIN")
+            if not self._has_schema():
+                raise StateError(f"{self.folder} holds no state yet; try again once the miner has started")
+            self._read_manifest()
+            self._audit("facts")
+        except BaseException:
+            self._database.close()
+            raise
+
+    def _connect(self, mode: str) -> None:
+        path = self.folder / _FILE
+        if self._receipt is not None and not _size(path):
+            raise ValueError(f"{_FILE} is missing or empty")
+        self._database = sqlite3.connect(
+            f"{path.absolute().as_uri()}?{mode}", uri=True, isolation_level=None, check_same_thread=False
+        )
+        self._database.create_function("mark", -1, manifest.row_mark, deterministic=True)
+        self._is_audited = False
+
+    def _pragma(self, text: str) -> object:
+        return self._database.execute(f"PRAGMA {text}").fetchall()[0][0]
+
     def _has_schema(self) -> bool:
-        (version,) = self._database.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
+        (self.format,) = self._database.execute("PRAGMA user_version").fetchone()
+        if self.format > FORMAT:
             raise StateError(
-                f"{self.folder} is in format {version}, and this version reads {FORMAT}; upgrade phrasetide"
+                f"{self.folder} is in format {self.format}, and this version reads {FORMAT}; upgrade phrasetide"
             )
-        return bool(version)
+        if self.format < 1 and (self._receipt is not None or manifest.columns(self._database, "facts")):
+            raise ValueError("its format version is gone")
+        return bool(self.format)
+
+    def _read_manifest(self) -> None:
+        self._manifest = self.decoded(MANIFEST, msgspec.json.Decoder(Manifest).decode)
+        if self._manifest is None and self._pragma("application_id"):
+            raise ValueError("its manifest is gone")
+        if self.commits < (self._receipt or 0):
+            raise StateError(
+                f"{self.folder} is damaged (it ends at checkpoint {self.commits} of {self._receipt}, so {_WAL} or "
+                f"{_FILE} was cut or replaced); restore a backup, or delete {RECEIPT} there to go on from that one"
+            )
+
+    def _audit(self, table: str | None = None) -> None:
+        """Check the pages and the tally of one table, or of all."""
+        if self._is_audited:
+            return
+        if (finding := str(self._pragma(f"integrity_check({table or 1})"))) != "ok":
+            raise ValueError(finding.splitlines()[-1])
+        for name in [table] if table else TABLES:
+            if self._manifest:  # older versions wrote none
+                expected, found = (
+                    self._manifest.tallies.get(name, (0, 0)),
+                    manifest.tally(self._database, name),
+                )
+                if found != expected:
+                    raise ValueError(
+                        f"the {found[0]} rows of {name} are not the {expected[0]} that were written"
+                    )
+        self._is_audited = table is None
+
+    def _spans(self, spellings: list[str], now: int) -> Iterator[Span]:
+        with _explained(self.folder):
+            yield from rows.unpack_spans(self._blobs("spans ORDER BY id"), spellings, now)
 
     def _blobs(self, source: str, *parameters: str) -> Iterator[bytes]:
         with _explained(self.folder):
             for checksum, data in self._database.execute(f"SELECT checksum, data FROM {source}", parameters):
                 if not isinstance(data, bytes) or zlib.crc32(data) != checksum:
-                    raise StateError(
-                        f"{self.folder} is damaged (a checksum differs); restore a backup, or choose another --state"
-                    )
+                    raise ValueError(f"a checksum differs in {source.split()[0]}")
                 yield data
 
 
@@ -118,7 +224,9 @@ class Store(StateReader):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        with _explained(folder):
+        self._held_since: float | None = None
+        self._has_warned = False
+        with _explained(folder), ExitStack() as undo:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' text
             self._lock = filelock.FileLock(folder / "lock", thread_local=False)
             try:
@@ -127,32 +235,74 @@ class Store(StateReader):
                 raise StateError(
                     f"{folder} is in use by another miner; stop it, or choose another --state"
                 ) from None
-            self._database = sqlite3.connect(folder / _FILE, isolation_level=None, check_same_thread=False)
-            try:
-                if not self._has_schema():
-                    self._database.executescript(_SCHEMA)
-                self._database.execute("PRAGMA synchronous = FULL")
-                self._database.execute("PRAGMA secure_delete = ON")  # what expires leaves the file too
-                self._database.execute("PRAGMA journal_size_limit = 16777216")
-            except BaseException:
-                self.close()
-                raise
+            undo.callback(self._lock.release)
+            self._receipt = manifest.read_receipt(folder)
+            self._connect("mode=rwc")
+            undo.callback(self._database.close)
+            self._prepare()
+            undo.pop_all()
+        self.was_restored = bool(self.commits and not self._receipt)
+        """Whether later checkpoints than this may have been made, and their snapshots sent."""
 
     def commit(self, checkpoint: Checkpoint) -> None:
         """Store all of it or, if the process dies first, none."""
-        with _explained(self.folder), self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            if changes := checkpoint.changes:
-                self._write_spellings(changes)
-                self._write_spans(changes)
-                self._write_examples(changes)
-                self._write_periods(changes.periods)
-            self._write_rejects(checkpoint.rejects)
-            self._write_facts(checkpoint.facts)
+        with _explained(self.folder, malformed=()):
+            with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                if changes := checkpoint.changes:
+                    self._write_spellings(changes)
+                    self._write_spans(changes)
+                    self._write_examples(changes)
+                    self._write_periods(changes.periods)
+                self._write_rejects(checkpoint.rejects)
+                self._write_facts(checkpoint.facts)
+                written = self._write_manifest()
+            self._manifest = written
+            manifest.write_receipt(self.folder, self.commits)
+            self._empty_wal()
 
     def close(self) -> None:
         super().close()
         self._lock.release()
+
+    def _prepare(self) -> None:
+        if not self._has_schema():
+            self._database.executescript(_SCHEMA)
+        self._read_manifest()
+        self._audit()
+        for setting in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "secure_delete = ON",  # what expires leaves the file too
+            "temp_store = MEMORY",
+        ):
+            self._database.execute(f"PRAGMA {setting}")
+        manifest.keep_tallies(
+            self._database,
+            self._manifest.tallies
+            if self._manifest
+            else {table: manifest.tally(self._database, table) for table in TABLES},
+        )
+
+    def _empty_wal(self) -> None:
+        """After each commit, so that the last good state seldom rests on more than one file."""
+        self._pragma("busy_timeout = 0")  # a reader is not waited for
+        is_held = self._pragma("wal_checkpoint(TRUNCATE)")
+        self._pragma("busy_timeout = 5000")
+        if not is_held:
+            self._held_since, self._has_warned = None, False
+            return
+        self._held_since = self._held_since or time.monotonic()
+        if time.monotonic() - self._held_since < READER_PATIENCE_S:
+            return
+        problem = (
+            f"another process keeps {self.folder / _FILE} open for reading, so {_WAL} grows; end that process"
+        )
+        if _size(self.folder / _WAL) > LONGEST_WAL:
+            raise StateError(problem)
+        if not self._has_warned:
+            log.warning("%s", problem)
+        self._has_warned = True
 
     def _insert(self, table: str, *columns: object, data: bytes) -> None:
         marks = ", ".join("?" * (len(columns) + 2))
@@ -165,26 +315,23 @@ class Store(StateReader):
             self._database.execute("DELETE FROM spellings")
         if changes.spellings:
             self._insert(
-                "spellings",
-                None,
-                data=msgspec.msgpack.encode((changes.spelling_ids.tolist(), changes.spellings)),
+                "spellings", None, data=rows.pack_spellings(changes.spelling_ids.tolist(), changes.spellings)
             )
 
     def _write_spans(self, changes: Changes) -> None:
         self._database.executemany("DELETE FROM spans WHERE bucket = ?", zip(changes.expired))
         for span in changes.spans:
-            self._insert("spans", None, span.bucket, data=_pack_span(span))
+            self._insert("spans", None, span.bucket, data=rows.pack_span(span))
 
     def _write_examples(self, changes: Changes) -> None:
         self._database.executemany("DELETE FROM examples WHERE bucket = ?", zip(changes.expired))
         self._database.execute("DELETE FROM examples WHERE id < ?", (changes.oldest_shelf,))
         for shelf in changes.shelves:
-            self._insert("examples", shelf.number, shelf.bucket, data=_pack_shelf(shelf))
+            self._insert("examples", shelf.number, shelf.bucket, data=rows.pack_shelf(shelf))
 
     def _write_periods(self, periods: list[Period]) -> None:
         for period in periods:
-            columns = np.array([period.keys, period.counts], "<i4").tobytes()
-            self._insert("periods", None, data=_PERIOD.pack(period.start, period.documents) + columns)
+            self._insert("periods", None, data=rows.pack_period(period))
         if periods:
             self._database.execute("DELETE FROM periods WHERE id <= last_insert_rowid() - ?", (KEPT_PERIODS,))
 
@@ -195,59 +342,48 @@ class Store(StateReader):
 
     def _write_facts(self, facts: dict[str, bytes]) -> None:
         for name, data in facts.items():
-            self._insert("facts", name, data=data)
+            if data:
+                self._insert("facts", name, data=data)
+            else:
+                self._database.execute("DELETE FROM facts WHERE name = ?", (name,))
+
+    def _write_manifest(self) -> Manifest:
+        written = Manifest(self.commits + 1, manifest.kept_tallies(self._database))
+        self._insert("facts", MANIFEST, data=msgspec.json.encode(written))
+        if self._manifest is None:
+            self._database.execute(f"PRAGMA application_id = {_HAS_MANIFEST}")
+        return written
 
 
-def _pack_span(span: Span) -> bytes:
-    columns = (
-        np.asarray(span.fingerprints, "<u8"),
-        np.asarray(span.authors, "<i4"),
-        np.asarray(span.tokens, "<i4"),
-    )
-    return b"".join(
-        [_SPAN.pack(span.bucket, len(span.fingerprints), span.documents), *(each.data for each in columns)]
-    )
-
-
-def _unpack_span(data: bytes) -> Span:
-    bucket, fingerprints, documents = _SPAN.unpack_from(data)
-    integers = np.frombuffer(data, "<i4", offset=_SPAN.size + 8 * fingerprints).copy()
-    return Span(
-        bucket,
-        integers[documents:],
-        integers[:documents],
-        np.frombuffer(data, "<u8", fingerprints, _SPAN.size),
-    )
-
-
-def _unpack_period(data: bytes) -> Period:
-    start, documents = _PERIOD.unpack_from(data)
-    keys, counts = np.frombuffer(data, "<i4", offset=_PERIOD.size).reshape(2, -1)
-    return Period(start, documents, keys, counts)
-
-
-def _pack_shelf(shelf: Shelf) -> bytes:
-    texts = [text[:LONGEST_EXAMPLE] for text in shelf.texts]
-    labels = ([label(value) for value in column] for column in (shelf.ids, shelf.urls))
-    # The standard library's JSON can hold a lone surrogate.
-    return json.dumps([shelf.number, shelf.bucket, shelf.times.tolist(), texts, *labels]).encode()
-
-
-def _unpack_shelf(data: bytes) -> Shelf:
-    number, bucket, times, texts, ids, urls = json.loads(data)
-    return Shelf(number, bucket, np.array(times, np.int64), texts, ids, urls)
-
-
-def label(value: Any) -> str | None:
-    """A document's id or URL, which may be any JSON value, as short text."""
-    return None if value is None or value == "" else str(value)[:LONGEST_EXAMPLE]
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def _explained(
+    folder: Path, place: str = "", malformed: tuple[type[Exception], ...] = rows.MALFORMED
+) -> Iterator[None]:
+    """While reading, a ValueError stands for damage."""
+    caught: tuple[type[Exception], ...] = (sqlite3.Error, OSError, *malformed)
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
+    except caught as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        # Our statements are sound, so a plain SQL error means that the schema is not.
+        if isinstance(error, OSError) or code not in _DAMAGE:
+            is_full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) and _is_full(folder)
+            advice = "its disk is full, so make room" if is_full else "mend that"
+            raise StateError(
+                f"cannot use the state in {folder} ({error}); {advice}, or choose another --state"
+            ) from error
         raise StateError(
-            f"cannot use the state in {folder} ({error}); mend that, or choose another --state"
+            f"{folder} is damaged ({place}{error}); restore a backup, or choose another --state"
         ) from error
+
+
+def _is_full(folder: Path) -> bool:
+    """SQLite reports some writes to a full disk as mere I/O errors."""
+    return folder.exists() and shutil.disk_usage(folder).free < 1 << 20

@@ -12,6 +12,12 @@ UNDATED = -(1 << 62)
 """The time, and the bucket, of a document that has no time."""
 
 _MOST_HELD = 1000
+_YEARS = range(-40_000_000_000_000, 200_000_000_000_000)
+"""From about 700 to 8300: all that a document can be dated, with room for any window around it."""
+
+
+def is_time(time: int) -> bool:
+    return time == UNDATED or time in _YEARS
 
 
 class Clock(msgspec.Struct):
@@ -35,6 +41,13 @@ class Clock(msgspec.Struct):
     """The text of the only document so far, in case it turns out to be the one that is far ahead."""
     straggler: tuple[int, str] | None = None
     """The last document that came too late for the founder's window."""
+
+    def __post_init__(self) -> None:
+        waiting = [time for time, _ in (*self.held, *filter(None, [self.straggler]))]
+        if not all(map(is_time, [self.now, self.newest, self.oldest, self.first, self.suspect, *waiting])):
+            raise ValueError("a time is out of range")
+        if self.straggler is not None and self.founder is None:
+            raise ValueError("a straggler has no founder")
 
 
 class Taken(NamedTuple):

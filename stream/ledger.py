@@ -4,6 +4,7 @@ import hashlib
 import logging
 import time
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from phrasetide.miner import Miner
-from phrasetide.settings import describe
+from phrasetide.settings import Settings, describe
 from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import ADVICE, REASONS, Fault
-from phrasetide.state.checkpoint import KEPT_REJECTS, Reject
+from phrasetide.state.changes import Saved
+from phrasetide.state.checkpoint import KEPT_REJECTS, Reject, StateReader
 from phrasetide.state.errors import StateError
 from phrasetide.state.timeline import UNDATED, Clock, Timeline
 from phrasetide.text.characters import encodable
 
 log = logging.getLogger(__name__)
 
+MOST_LANES = 4000
+"""Twice the most feeds, whose lanes are known to be in use only once they are polled."""
 _LOGGED_A_MINUTE = 10
 
 
@@ -52,6 +56,25 @@ class Ledger(msgspec.Struct, kw_only=True):
     present: bool = False
     clock: Clock = msgspec.field(default_factory=Clock)
     tally: Tally = msgspec.field(default_factory=Tally)
+
+    def __post_init__(self) -> None:
+        durations = [each for each in (self.window, self.bucket, self.every) if each is not None]
+        tally = self.tally
+        counts = [self.sequence, self.top, tally.documents, tally.missed, *tally.rejects.values()]
+        counts += [count for lane in tally.lanes.values() for count in (lane.cursor, lane.sorted_records)]
+        if not all(0 < each < 1 << 42 for each in durations) or not all(
+            0 <= each < 1 << 63 for each in counts
+        ):
+            raise ValueError("a number is out of range")
+
+    @classmethod
+    def load(cls, reader: StateReader) -> "Ledger | None":
+        """None if the state has no checkpoint yet."""
+        return reader.decoded("ledger", cls._decode)
+
+    def saved(self, reader: StateReader) -> Saved:
+        """The counts that were stored with it."""
+        return reader.saved(self.clock.now)
 
     @classmethod
     def new(cls, miner: Miner, stream: str, every: int | None) -> "Ledger":
@@ -93,14 +116,23 @@ class Ledger(msgspec.Struct, kw_only=True):
     def facts(self, stored_memories: dict[str, bytes]) -> dict[str, bytes]:
         """Itself, and apart from it the lanes' memories that have changed, which may be large."""
         lanes = self.tally.lanes
-        changed = {
-            name: lane.memory for name, lane in lanes.items() if lane.memory != stored_memories.get(name, b"")
-        }
-        stored_memories |= changed
+        memories = dict.fromkeys(stored_memories, b"") | {name: lane.memory for name, lane in lanes.items()}
+        changed = {name: data for name, data in memories.items() if data != stored_memories.get(name, b"")}
+        stored_memories.clear()
+        stored_memories |= {name: data for name, data in memories.items() if data}
         bare = replace(self.tally, lanes={name: replace(lane, memory=b"") for name, lane in lanes.items()})
         return {"ledger": replace(self, tally=bare)._encode()} | {
             f"memory {name}": data for name, data in changed.items()
         }
+
+    @classmethod
+    def _decode(cls, data: bytes) -> "Ledger":
+        ledger = msgspec.json.decode(data, type=cls)
+        try:
+            Settings(**ledger.settings).portable()
+        except TypeError as error:
+            raise ValueError(error) from error
+        return ledger
 
     def _encode(self) -> bytes:
         clock = self.clock
@@ -139,6 +171,15 @@ class Bookkeeper:
             if fault != Fault.LATE or not batch.lanes[row].memory:  # most feeds list more than a window
                 self._log(self._unsaved[-1], fault)
         del self._unsaved[:-KEPT_REJECTS]
+
+    def forget_lanes(self, in_use: Collection[str]) -> None:
+        """Keep the lanes in the order of their last use, and drop the first if there are too many."""
+        lanes = self.tally.lanes
+        names = sorted(lanes, key=in_use.__contains__)
+        gone = {name for name in names[:-MOST_LANES] if name not in in_use}
+        if gone:
+            log.warning("forgetting %d inputs that have long been absent; they would be read anew", len(gone))
+        self.tally.lanes = {name: lanes[name] for name in names if name not in gone}
 
     def take_rejects(self) -> list[Reject]:
         rejects, self._unsaved = self._unsaved, []

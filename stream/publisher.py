@@ -12,8 +12,8 @@ import msgspec
 from phrasetide.desk import Desk
 from phrasetide.moment import Moment
 from phrasetide.sinks.base import Delivery, Sink
-from phrasetide.snapshot import Snapshot
-from phrasetide.state.checkpoint import Checkpoint, Store
+from phrasetide.snapshot import Event, Snapshot
+from phrasetide.state.checkpoint import Checkpoint, StateReader, Store
 from phrasetide.state.errors import OutputError
 from phrasetide.stories import Stories
 
@@ -31,6 +31,24 @@ class Issue(NamedTuple):
     stream: str
     sequence: int
     top: int
+
+
+class Published(NamedTuple):
+    """What a checkpoint holds of the publisher's."""
+
+    snapshot: bytes | None
+    stories: Stories
+    outbox: list[bytes]
+
+    @classmethod
+    def load(cls, reader: StateReader) -> "Published":
+        # Messages go out as the bytes that were stored, but only if they can be read.
+        reader.decoded("snapshot", Snapshot.from_json)
+        reader.decoded(
+            "events", lambda data: list(map(msgspec.json.Decoder(Event).decode, data.splitlines()))
+        )
+        stories = reader.decoded("stories", msgspec.json.Decoder(Stories).decode) or Stories()
+        return cls(reader.fact("snapshot"), stories, (reader.fact("events") or b"").splitlines())
 
 
 class Timing(NamedTuple):
@@ -56,8 +74,7 @@ class Publisher:
         self.events = [Delivery(sink, MOST_EVENTS) for sink in event_sinks]
         self.deliveries = self._snapshots + self.events
         self.lost_events = 0
-        self._stories = msgspec.json.decode(store.fact("stories") or b"{}", type=Stories)
-        self._outbox = (store.fact("events") or b"").splitlines()
+        self._unsent, self._stories, self._outbox = Published.load(store)
         self._desk = desk
         self.last_checkpoint: Timing | None = None
         self.last_publish: Timing | None = None
@@ -69,8 +86,8 @@ class Publisher:
 
     def resend(self) -> None:
         """The last run may have died between its commit and its send."""
-        if stored := self._store.fact("snapshot"):
-            self._send(Snapshot.from_json(stored), stored, None)
+        if self._unsent:
+            self._send(Snapshot.from_json(self._unsent), self._unsent, None)
         for delivery in self.events:
             delivery.offer(*self._outbox)
 

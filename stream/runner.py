@@ -59,8 +59,7 @@ class Runner:
         self._top = top
         self._every = every
         self.every_s = (every or _DEFAULT_EVERY) / SECOND
-        saved = store.fact("ledger")
-        ledger = msgspec.json.decode(saved, type=Ledger) if saved else None
+        ledger = Ledger.load(store)
         self._is_fresh = ledger is None or not (ledger.tally.documents or ledger.tally.rejects)
         self._fields: list[Fields] = []
         self.intake = Intake(make_sources(self._new_fields))
@@ -74,6 +73,7 @@ class Runner:
         self._books = Bookkeeper(self.ledger.tally)
         self.desk = Desk(miner, top)
         self._memories: dict[str, bytes] = {}
+        self._opened: set[str] = set()
         self.publisher = Publisher(store, self.desk, sinks, event_sinks, stopping, keep_pace=not self.live)
         self._starting_point = b""
         self._has_changed = False
@@ -118,6 +118,9 @@ class Runner:
             contents = [source.digest() for source in self._files]
             stream = secrets.token_hex(4) if self.live else digest(contents, self._ranking, every)
             return Ledger.new(self.miner, stream, every)
+        if self.live and self._store.was_restored:  # its next sequence numbers may have had other contents
+            saved.stream = secrets.token_hex(4)
+            log.info("%s was restored, so it goes on as stream %s", self._store.folder, saved.stream)
         if not saved.clock.admitted:  # nothing is counted yet, so any settings will do
             new = Ledger.new(self.miner, saved.stream, every)
             return msgspec.structs.replace(new, sequence=saved.sequence, tally=saved.tally)
@@ -127,13 +130,13 @@ class Runner:
     def _start(self) -> None:
         ledger = self.ledger
         self.publisher.resend()
-        self.miner.resume(ledger.bucket, ledger.clock, ledger.present, self._store.saved())
+        self.miner.resume(ledger.bucket, ledger.clock, ledger.present, ledger.saved(self._store))
         for name, lane in ledger.tally.lanes.items():
             lane.memory = self._memories[name] = self._store.fact(f"memory {name}") or b""
         for source in self.intake.sources:
-            ledger.tally.lanes |= {
-                lane.name: msgspec.structs.replace(lane) for lane in source.open(ledger.tally.lanes)
-            }
+            opened = {lane.name: msgspec.structs.replace(lane) for lane in source.open(ledger.tally.lanes)}
+            ledger.tally.lanes |= opened
+            self._opened |= opened.keys()
             ledger.tally.missed += source.missed()
         if self._every is None and not self.live:
             span = max(source.span for source in self._files)
@@ -216,6 +219,8 @@ class Runner:
             issue = Issue(miner.moment(), ledger.stream, ledger.sequence, self._top)
             self.desk.note_newest()
         ledger.clock, ledger.present = miner.timeline.clock, miner.is_present
+        heard_of = {each.name for source in self.intake.sources for each in source.health()}
+        self._books.forget_lanes(self._opened | heard_of)
         saved, rejects = ledger, []
         if ledger.tally.documents or all(fields.trusted for fields in self._fields):
             rejects = self._books.take_rejects()

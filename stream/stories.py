@@ -6,6 +6,7 @@ import msgspec
 
 from phrasetide.ranking.trends import Story
 from phrasetide.snapshot import Event, Trend, timestamp
+from phrasetide.state.timeline import UNDATED, is_time
 
 _PAST_THE_PEAK = 0.75
 _MOST_KEYS = 24
@@ -18,6 +19,10 @@ class _Life(msgspec.Struct):
     peak: Trend
     peak_time: int
     has_peaked: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.keys or not is_time(self.peak_time) or self.peak_time == UNDATED:
+            raise ValueError("a story has no words or no time")
 
 
 class Stories(msgspec.Struct):

@@ -137,6 +137,24 @@ def explain(words: tuple[str, ...], state: str, format: str) -> None:
 
 
 @commands.command()
+@click.argument(
+    "action", type=click.Choice(["show", "verify", "backup"]), default="show", metavar="[show|verify|backup]"
+)
+@click.argument("destination", required=False, metavar="[DEST]")
+@options.option("--state", metavar="DIR", default=DEFAULT_STATE, help="The state of a `run`.")
+@options.together(options.output_format, options.config)
+def state(action: str, destination: str | None, state: str, format: str) -> None:
+    """Inspect, verify or back up a state, during a run or after it."""
+    if (action == "backup") != bool(destination):
+        raise click.UsageError(
+            "backup takes a new folder, and the others take none; name the state with --state"
+        )
+    from phrasetide.cli.state import report_state
+
+    report_state(action, state, destination, format)
+
+
+@commands.command()
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @options.option(
     "--language",

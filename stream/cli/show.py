@@ -63,10 +63,9 @@ def stored_snapshot(state: str, top: int) -> Snapshot:
     from phrasetide.state.checkpoint import StateReader
 
     with closing(StateReader(Path(state))) as reader:
-        stored = reader.fact("snapshot")
-    if stored is None:
+        snapshot = reader.decoded("snapshot", Snapshot.from_json)
+    if snapshot is None:
         raise StateError(f"{state} holds no snapshot yet; try again once the miner has published one")
-    snapshot = Snapshot.from_json(stored)
     return msgspec.structs.replace(snapshot, phrases=snapshot.phrases[:top], trending=snapshot.trending[:top])
 
 

@@ -1,0 +1,92 @@
+"""What a state should hold, so that a row or a commit that has vanished is missed.
+
+A checksum vouches only for a row that is still there, and SQLite takes a damaged end of its
+write-ahead log for a commit that never finished.
+"""
+
+import os
+import sqlite3
+import struct
+import zlib
+from pathlib import Path
+
+import msgspec
+
+TABLES = ("facts", "spellings", "spans", "examples", "periods", "rejects")
+"""Each is tallied and verified. One with a column `data` has that column's CRC-32 in `checksum`."""
+MANIFEST = "manifest"
+"""The name of the fact that holds it, which is the one row that is not tallied."""
+RECEIPT = "last-commit"
+"""A file beside the database, with the number of the last commit that is known to have been made."""
+
+_NUMBER = struct.Struct("<QQ")
+"""A number and its complement."""
+
+
+class Manifest(msgspec.Struct):
+    commits: int = 0
+    tallies: dict[str, tuple[int, int]] = {}
+    """For each table that has rows: how many, and the sum of their marks."""
+
+
+def columns(database: sqlite3.Connection, table: str) -> list[str]:
+    """Empty for a table that came with a later format than this database's."""
+    return [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
+def tally(database: sqlite3.Connection, table: str) -> tuple[int, int]:
+    """Of the rows as they are now. It reads no `data`."""
+    if not columns(database, table):
+        return 0, 0
+    mark, counts = _expressions(database, table, "stored")
+    rows, marks = database.execute(
+        f"SELECT count(*), sum({mark}) FROM {table} AS stored WHERE {counts}"
+    ).fetchone()
+    return rows, marks or 0
+
+
+def keep_tallies(database: sqlite3.Connection, tallies: dict[str, tuple[int, int]]) -> None:
+    """Follow this connection's changes from now on. Counting afresh would be slow, and would bless any damage."""
+    database.execute("PRAGMA recursive_triggers = ON")  # or a replaced row would not count as deleted
+    database.execute("CREATE TEMP TABLE tallies (name TEXT PRIMARY KEY, size INTEGER, marks INTEGER)")
+    for table in TABLES:
+        database.execute("INSERT INTO tallies VALUES (?, ?, ?)", (table, *tallies.get(table, (0, 0))))
+        for change, row, sign in (("INSERT", "new", "+"), ("DELETE", "old", "-")):
+            mark, counts = _expressions(database, table, row)
+            database.execute(
+                f"CREATE TEMP TRIGGER {table}_{row} AFTER {change} ON main.{table} WHEN {counts} BEGIN "
+                f"UPDATE tallies SET size = size {sign} 1, marks = marks {sign} {mark} WHERE name = '{table}'; END"
+            )
+
+
+def kept_tallies(database: sqlite3.Connection) -> dict[str, tuple[int, int]]:
+    return {name: (rows, marks) for name, rows, marks in database.execute("SELECT * FROM temp.tallies")}
+
+
+def row_mark(*values: object) -> int:
+    """The SQL function `mark`."""
+    return zlib.crc32(ascii(values).encode())
+
+
+def _expressions(database: sqlite3.Connection, table: str, row: str) -> tuple[str, str]:
+    """A row's mark, which covers every column but `data`, and whether the row is tallied."""
+    marked = ", ".join(f'{row}."{name}"' for name in columns(database, table) if name != "data")
+    return f"mark({marked})", f"{row}.name IS NOT '{MANIFEST}'" if table == "facts" else "1"
+
+
+def read_receipt(folder: Path) -> int | None:
+    """None if there is none, and 0 if it vouches for nothing."""
+    try:
+        number, complement = _NUMBER.unpack((folder / RECEIPT).read_bytes())
+    except FileNotFoundError:
+        return None
+    except struct.error:
+        return 0
+    return int(number) if number ^ complement == (1 << 64) - 1 else 0
+
+
+def write_receipt(folder: Path, commits: int) -> None:
+    """In place, which needs no room on the disk. It is not synced, since an older number is still true."""
+    with os.fdopen(os.open(folder / RECEIPT, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(_NUMBER.pack(commits, commits ^ (1 << 64) - 1))
+        file.truncate()

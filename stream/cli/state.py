@@ -1,0 +1,107 @@
+"""`state`: inspect, verify and back up a state folder, beside the miner or after it."""
+
+import os
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from phrasetide.cli.show import write, write_csv, write_table
+from phrasetide.ledger import Ledger
+from phrasetide.publisher import Published
+from phrasetide.settings import describe
+from phrasetide.snapshot import Snapshot
+from phrasetide.state.checkpoint import StateReader
+from phrasetide.state.errors import OutputError
+
+
+def report_state(action: str, state: str, destination: str | None, form: str) -> None:
+    folder = back_up(Path(state), Path(destination)) if destination else Path(state)
+    with closing(StateReader(folder)) as reader:
+        if action == "verify":
+            verify(reader)
+        summary = _summary(reader) | {"verified": action != "show"}
+    if form == "json":
+        write(msgspec.json.encode(summary).decode() + "\n")
+        return
+    rows = [
+        (f"{name} {part}".rstrip(), each)
+        for name, value in summary.items()
+        for part, each in (value if isinstance(value, dict) else {"": value}).items()
+    ]
+    (write_csv if form == "csv" else write_table)(("name", "value"), rows)
+
+
+def verify(reader: StateReader) -> None:
+    """Read all that a start would read, without counting it. Raises StateError on any damage."""
+    reader.verify()
+    reader.rejects()
+    Published.load(reader)
+    if ledger := Ledger.load(reader):
+        for _ in ledger.saved(reader).spans:
+            pass
+
+
+def back_up(state: Path, destination: Path) -> Path:
+    """The copy gets its name only once it is whole, verified and on the disk."""
+    if os.path.lexists(destination):
+        raise OutputError(f"{destination} exists already; name a new folder for the backup")
+    draft = None
+    try:
+        with closing(StateReader(state)) as reader:
+            verify(reader)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            draft = Path(tempfile.mkdtemp(prefix=f".{destination.name}.", dir=destination.parent))
+            reader.copy_to(draft)
+        with closing(StateReader(draft)) as copy:
+            copy.verify()
+        _sync(*draft.iterdir(), draft)
+        draft.rename(
+            destination
+        )  # which fails if a file, or a folder with anything in it, has appeared there
+        _sync(destination.parent)
+    except OSError as error:
+        raise OutputError(
+            f"cannot write {destination}: {error.strerror}; check its folder and disk"
+        ) from error
+    finally:
+        if draft:
+            shutil.rmtree(draft, ignore_errors=True)
+    return destination
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths if os.name == "posix" else ():  # Windows cannot open a folder
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _summary(reader: StateReader) -> dict[str, Any]:
+    summary: dict[str, Any] = {
+        "folder": os.fsencode(reader.folder).decode(errors="backslashreplace"),
+        "format": reader.format,
+        "bytes": reader.size,
+        "checkpoints": reader.commits,
+    }
+    if ledger := Ledger.load(reader):
+        published, tally = Published.load(reader), ledger.tally
+        window = Snapshot.from_json(published.snapshot).window if published.snapshot else None
+        summary |= {
+            "stream": ledger.stream,
+            "sequence": ledger.sequence,
+            "window": {"length": describe(ledger.window)}
+            | (msgspec.structs.asdict(window) if window else {}),
+            "documents": tally.documents,
+            "rejects": tally.rejects,
+            "gap_records": tally.missed,
+            "stories": len(published.stories.lives),
+            "events_waiting": len(published.outbox),
+            "positions": {name: lane.cursor for name, lane in tally.lanes.items()},
+        }
+    return summary | {"rows": reader.row_counts()}
