@@ -241,7 +241,7 @@ class Store(StateReader):
             undo.callback(self._database.close)
             self._prepare()
             undo.pop_all()
-        self.was_restored = bool(self.commits and not self._receipt)
+        self.was_restored = self._receipt == 0 or (self._receipt is None and self.commits > 0)
         """Whether later checkpoints than this may have been made, and their snapshots sent."""
 
     def commit(self, checkpoint: Checkpoint) -> None:

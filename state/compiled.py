@@ -1,44 +1,26 @@
-"""How kernels are compiled, and where compiled things are kept between runs."""
+"""How kernels are compiled, and kept between runs."""
 
 import hashlib
 import logging
-import os
+import pickle
 import re
 import sys
-import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import caching, cgutils, event
 from numba.extending import intrinsic
+
+from phrasetide.state.cache_folder import cache_folder as cache_folder
+from phrasetide.state.cache_folder import note_use, remove_stale, warn_unwritable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
-
-
-@cache
-def cache_folder() -> Path:
-    """A writable folder outside the installation, which may be read-only."""
-    folder = Path(os.environ.get("PHRASETIDE_CACHE") or platformdirs.user_cache_dir("phrasetide"))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        log.warning(
-            "cannot keep a cache in %s (%s); set PHRASETIDE_CACHE to start faster", folder, error.strerror
-        )
-        return Path(_scratch().name)
-    return folder
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="phrasetide-")
 
 
 @cache
@@ -61,13 +43,39 @@ def kernel(function: Function) -> Function:
     """
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
     folder = cache_folder() / "kernels" / (source_digest(function.__module__) + checked)
-    # The folder is read at decoration, so other users of Numba in this process keep theirs.
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    # The folder is read here, so other users of Numba in this process keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-        return cast(Function, compiler(function))
+        folder.mkdir(parents=True, exist_ok=True)
+        note_use(folder)
+        compiled._cache = _KernelCache(function)  # as `cache=True` does with Numba's own class
+    except OSError as error:
+        warn_unwritable(cache_folder(), error.strerror)
     finally:
         numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own lets a full disk, or a file that a power cut left short, stop the program."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        remove_stale(cache_folder())
+        try:
+            super().save_overload(signature, result)
+        except OSError as error:
+            warn_unwritable(cache_folder(), error.strerror)
+        except (EOFError, pickle.UnpicklingError):
+            log.debug("the index of a kernel is damaged, and there is no room to replace it")
 
 
 def helper(function: Function) -> Function:

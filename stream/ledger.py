@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from phrasetide.miner import Miner
 from phrasetide.settings import Settings, describe
 from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import ADVICE, REASONS, Fault
+from phrasetide.sources.feed_memory import FeedMemory
 from phrasetide.state.changes import Saved
 from phrasetide.state.checkpoint import KEPT_REJECTS, Reject, StateReader
 from phrasetide.state.errors import StateError
@@ -71,6 +73,13 @@ class Ledger(msgspec.Struct, kw_only=True):
     def load(cls, reader: StateReader) -> "Ledger | None":
         """None if the state has no checkpoint yet."""
         return reader.decoded("ledger", cls._decode)
+
+    def memories(self, reader: StateReader) -> dict[str, bytes]:
+        """Those of its lanes, which are stored apart from it."""
+        for name in self.tally.lanes:
+            if "://" in name:
+                reader.decoded(f"memory {name}", partial(FeedMemory.restore, counted=0))
+        return {name: reader.fact(f"memory {name}") or b"" for name in self.tally.lanes}
 
     def saved(self, reader: StateReader) -> Saved:
         """The counts that were stored with it."""

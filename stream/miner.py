@@ -1,7 +1,6 @@
 """The engine behind `mine`, `run` and the Python API. It reads its word lists, and does no other I/O."""
 
 import secrets
-import time
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -20,9 +19,10 @@ from phrasetide.ranking.recent import copy_recent, exposure
 from phrasetide.settings import TAGGED_PHRASES, Settings
 from phrasetide.snapshot import Explanation, Mention, Snapshot, WindowSummary, timestamp
 from phrasetide.sources.base import Batch, Lane, fill_times
+from phrasetide.sources.clock import SteadyClock
 from phrasetide.sources.documents import REASONS, Fault, Fields, Record
 from phrasetide.sources.lines import read_list
-from phrasetide.sources.times import CLOCK_TOLERANCE, wall_clock
+from phrasetide.sources.times import CLOCK_TOLERANCE
 from phrasetide.state.arrays import Ints, Objects
 from phrasetide.state.changes import Changes, Saved, Shelf
 from phrasetide.state.timeline import UNDATED, Clock, Taken, Timeline
@@ -61,7 +61,8 @@ class Miner:
         self._tracker = Tracker(())
         self._stories = Stories()
         self._expired = range(0)
-        self._present: tuple[int, float] | None = None
+        self.clock = SteadyClock()
+        self.is_present = False
         self._buffer: list[Record] = []
         self._arrivals: list[int] = []
         self._rejects: Counter[str] = Counter()
@@ -81,7 +82,7 @@ class Miner:
             dict(each) if isinstance(each, Mapping) else each for each in islice(remaining, _BUFFERED)
         ]:
             self._buffer += some
-            self._arrivals += [wall_clock()] * len(some)
+            self._arrivals += [self.clock.now()] * len(some)
             if len(self._buffer) >= _BUFFERED or not self._fields.trusted:
                 self._flush()
 
@@ -126,6 +127,9 @@ class Miner:
         With `every`, stops short where event time passes a multiple of it with unpublished documents behind.
         """
         good = np.flatnonzero(batch.faults == Fault.NONE)
+        now = self.clock.now()
+        if self.clock.skew > 0:  # these were stamped, or let through, by a clock that has jumped
+            batch.times[batch.times > now + CLOCK_TOLERANCE] = now
         before = self.timeline.clock.now
         admission = self.timeline.admit(batch.texts[good].tolist(), batch.times[good], every)
         if admission.restarted:
@@ -150,20 +154,15 @@ class Miner:
     def notice_present(self, arrival: int) -> None:
         """Call as live documents arrive, to learn whether the stream has reached the present time."""
         behind = arrival - self.timeline.clock.now
-        if self._present is None and behind <= max(CLOCK_TOLERANCE, self.settings.recent_ms):
-            self._present = (wall_clock(), time.monotonic())
+        self.is_present |= behind <= max(CLOCK_TOLERANCE, self.settings.recent_ms)
 
     def age(self) -> None:
         """Let silence move the window. An archive that has only paused expires nothing."""
-        if self._present is not None:
-            self.advance(self._present[0] + int(1000 * (time.monotonic() - self._present[1])))
+        if self.is_present:
+            self.advance(self.clock.now())
 
     def knowledge_digest(self) -> int:
         return int(self.knowledge.keys.sum())
-
-    @property
-    def is_present(self) -> bool:
-        return self._present is not None
 
     def settled_window(self) -> Window:
         """The window, once every batch that has been handed over is counted."""
@@ -199,7 +198,7 @@ class Miner:
         """Start from a checkpoint, and keep track of changes for the next."""
         self.timeline = Timeline(self.settings.window_ms, bucket, clock)
         self.window = self._new_window(saved)
-        self._present = (wall_clock(), time.monotonic()) if present else None
+        self.is_present = present
         self.advance(clock.now)
 
     def take_changes(self) -> Changes:

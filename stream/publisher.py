@@ -75,6 +75,7 @@ class Publisher:
         self.deliveries = self._snapshots + self.events
         self.lost_events = 0
         self._unsent, self._stories, self._outbox = Published.load(store)
+        self._withdrawn: dict[str, bytes] = {}
         self._desk = desk
         self.last_checkpoint: Timing | None = None
         self.last_publish: Timing | None = None
@@ -90,6 +91,10 @@ class Publisher:
             self._send(Snapshot.from_json(self._unsent), self._unsent, None)
         for delivery in self.events:
             delivery.offer(*self._outbox)
+
+    def withdraw(self) -> None:
+        """Drop the stored snapshot, since later ones may have been sent."""
+        self._unsent, self._withdrawn = None, {"snapshot": b""}
 
     def idle(self) -> bool:
         """Raises whatever stopped the last job, or a sink."""
@@ -130,6 +135,8 @@ class Publisher:
 
     def _run(self, checkpoint: Checkpoint, issue: Issue | None, committed: Callable[[], None]) -> None:
         started = time.monotonic()
+        checkpoint.facts.update(self._withdrawn)
+        self._withdrawn = {}
         snapshot, events = issue.moment.publish(*issue[1:], self._stories) if issue else (None, [])
         if snapshot:
             checkpoint.facts.update(snapshot=snapshot.to_json(), stories=msgspec.json.encode(self._stories))

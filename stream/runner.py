@@ -17,14 +17,16 @@ from phrasetide.miner import Miner
 from phrasetide.publisher import Issue, Publisher
 from phrasetide.settings import ROUND_DURATIONS, SECOND
 from phrasetide.sinks.base import Sink
+from phrasetide.snapshot import timestamp
 from phrasetide.sources.base import Batch, Source
 from phrasetide.sources.documents import Fields
 from phrasetide.sources.file import FileSource
 from phrasetide.sources.intake import Intake
 from phrasetide.sources.pipe import PipeSource
-from phrasetide.sources.times import wall_clock
+from phrasetide.sources.times import CLOCK_TOLERANCE
 from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.errors import InputError
+from phrasetide.state.timeline import UNDATED
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +56,7 @@ class Runner:
     ) -> None:
         self.miner = miner
         self.started = False
-        self._store = store
+        self.store = store
         self._stopping = stopping
         self._top = top
         self._every = every
@@ -118,21 +120,24 @@ class Runner:
             contents = [source.digest() for source in self._files]
             stream = secrets.token_hex(4) if self.live else digest(contents, self._ranking, every)
             return Ledger.new(self.miner, stream, every)
-        if self.live and self._store.was_restored:  # its next sequence numbers may have had other contents
-            saved.stream = secrets.token_hex(4)
-            log.info("%s was restored, so it goes on as stream %s", self._store.folder, saved.stream)
         if not saved.clock.admitted:  # nothing is counted yet, so any settings will do
             new = Ledger.new(self.miner, saved.stream, every)
             return msgspec.structs.replace(new, sequence=saved.sequence, tally=saved.tally)
-        saved.adopt(self.miner, self._store.folder)
+        saved.adopt(self.miner, self.store.folder)
         return saved
 
     def _start(self) -> None:
         ledger = self.ledger
+        self._check_clock(ledger.clock.now)
+        if self.live and self.store.was_restored:  # its next sequence numbers may have had other contents
+            ledger.stream = secrets.token_hex(4)
+            log.info("%s was restored, so it goes on as stream %s", self.store.folder, ledger.stream)
+            self.publisher.withdraw()
         self.publisher.resend()
-        self.miner.resume(ledger.bucket, ledger.clock, ledger.present, ledger.saved(self._store))
+        self.miner.resume(ledger.bucket, ledger.clock, ledger.present, ledger.saved(self.store))
+        self._memories = ledger.memories(self.store)
         for name, lane in ledger.tally.lanes.items():
-            lane.memory = self._memories[name] = self._store.fact(f"memory {name}") or b""
+            lane.memory = self._memories[name]
         for source in self.intake.sources:
             opened = {lane.name: msgspec.structs.replace(lane) for lane in source.open(ledger.tally.lanes)}
             ledger.tally.lanes |= opened
@@ -144,6 +149,14 @@ class Runner:
                 step for step in ROUND_DURATIONS if step >= max(_DEFAULT_EVERY, span / _REPLAY_SNAPSHOTS)
             )
             ledger.every = ledger.every or next(steps, ROUND_DURATIONS[-1])
+        if (
+            ledger.present
+            and ledger.window
+            and (idle := self.miner.clock.now() - ledger.clock.now) > ledger.window
+        ):
+            log.warning(
+                "by the clock, the last checkpoint is %d s old, so all of its window expires", idle // SECOND
+            )
         self._starting_point = msgspec.json.encode(ledger.tally)
         self._checkpoint(publish=False)  # so that "the latest offset" means the same after a crash
         self.started = True
@@ -156,7 +169,9 @@ class Runner:
         save_at = time.monotonic() + _CHECKPOINT_S
         is_empty = self.live and not self.ledger.tally.documents
         while not self._stopping.is_set() and not self.intake.finished():
-            if batch := self.intake.next(_POLL_S):
+            batch = self.intake.next(_POLL_S)
+            self._check_clock()
+            if batch:
                 self._ingest(batch)
                 if self._files:
                     on_progress(sum(source.progress for source in self._files) / len(self._files))
@@ -181,7 +196,8 @@ class Runner:
     def _ingest(self, batch: Batch) -> None:
         every = None if self.live else self._every or self.ledger.every
         # A feed is read at the present time, however seldom it posts. One with only old items is an archive.
-        horizon = wall_clock() - (self.miner.timeline.length or 0)
+        now = self.miner.clock.now()
+        horizon = now - (self.miner.timeline.length or 0)
         is_news = any(lane.memory for lane in batch.lanes[batch.times > horizon][-1:])
         while len(batch) and not self._stopping.is_set():
             consumed = self.miner.ingest(batch, every)
@@ -192,7 +208,20 @@ class Runner:
                 self.miner.advance((self.miner.timeline.clock.now // every + 1) * every - 1)
                 self._checkpoint(publish=True)
         if self.live:
-            self.miner.notice_present(self.miner.timeline.clock.now if is_news else wall_clock())
+            self.miner.notice_present(self.miner.timeline.clock.now if is_news else now)
+
+    def _check_clock(self, reached: int = UNDATED) -> None:
+        """Behind a clock that has gone back, documents would seem to be from the future, and lose their times."""
+        clock = self.miner.clock
+        now = clock.now()
+        if clock.skew < 0 or reached > now + CLOCK_TOLERANCE:
+            if self.started:
+                self._checkpoint(publish=False)
+                self.publisher.wait()
+            raise InputError(
+                f"the clock has gone back from {timestamp(max(now, reached))} to {timestamp(now + clock.skew)}; "
+                "set it right, or, if it is right now, restore a backup or choose another --state"
+            )
 
     def _has_news(self) -> bool:
         return self.miner.timeline.clock.unpublished or self.ledger.ranking != self._ranking

@@ -2,9 +2,12 @@
 
 import json
 import socket
+import struct
 import subprocess
+import threading
 import time
 import uuid
+from contextlib import contextmanager, suppress
 from importlib import resources
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
@@ -47,6 +50,8 @@ class Broker:
             self._process.terminate()
             self._process.wait()
 
+    close = stop
+
     def topic(self, partitions=1, name=None):
         name = name or f"phrasetide-test-{uuid.uuid4().hex[:8]}"
         self.admin.create_topics([NewTopic(name, partitions)])[name].result()
@@ -76,3 +81,37 @@ class Broker:
     def _listens(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@contextmanager
+def proxy(broker, context=None, damage=(b"", b""), delay=lambda: 0):
+    """Yields its port, which it also puts in the broker's metadata so that clients stay with it."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    port = listener.getsockname()[1]
+    advertised = [b"127.0.0.1" + struct.pack(">i", each) for each in (broker.port, port)]
+
+    def frame(stream):
+        size = stream.read(4)
+        return size + stream.read(struct.unpack(">i", size)[0])
+
+    def serve(client):
+        with (
+            suppress(OSError, struct.error),
+            socket.create_connection(("127.0.0.1", broker.port)) as upstream,
+        ):
+            client = context.wrap_socket(client, server_side=True) if context else client
+            requests, replies = client.makefile("rb"), upstream.makefile("rb")
+            while True:
+                upstream.sendall(frame(requests))
+                time.sleep(delay())
+                client.sendall(frame(replies).replace(*advertised).replace(*damage))
+        client.close()
+
+    def accept():
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    with listener:
+        yield port

@@ -2,21 +2,29 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from broker import Broker
 from feed_server import feed_server
+from filelock import FileLock
+
+
+def pytest_make_parametrize_id(val):
+    """xdist needs the same names from each worker, and each reads the clock at another moment."""
+    return "now" if isinstance(val, float) and 0 <= time.time() - val < 600 else None
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _compiled():
+def _compiled(tmp_path_factory):
     """Compile the kernels once, so that no test races the compiler."""
     for name in [name for name in os.environ if name.startswith("PHRASETIDE_")]:
         if name not in ("PHRASETIDE_CACHE", "PHRASETIDE_TEST_KAFKA"):
             del os.environ[name]
     os.environ["no_proxy"] = "127.0.0.1"
-    subprocess.run([sys.executable, Path(__file__).parent.parent / "deploy/warm_up.py"], check=True)
+    with FileLock(tmp_path_factory.getbasetemp().parent / "compiling"):  # one xdist worker at a time
+        subprocess.run([sys.executable, Path(__file__).parent.parent / "deploy/warm_up.py"], check=True)
 
 
 @pytest.fixture(scope="session")

@@ -1,47 +1,11 @@
 """What the test broker cannot do alone, through a proxy in front of it: TLS, and damage on the wire."""
 
-import socket
 import ssl
-import struct
-import threading
-from contextlib import contextmanager, suppress
 
 import pytest
 import trustme
+from broker import proxy
 from support import call, feed, snapshots
-
-
-@contextmanager
-def proxy(broker, context=None, damage=(b"", b"")):
-    """Yields its port, which it also puts in the broker's metadata so that clients stay with it."""
-    listener = socket.create_server(("127.0.0.1", 0))
-    port = listener.getsockname()[1]
-    advertised = [b"127.0.0.1" + struct.pack(">i", each) for each in (broker.port, port)]
-
-    def frame(stream):
-        size = stream.read(4)
-        return size + stream.read(struct.unpack(">i", size)[0])
-
-    def serve(client):
-        with (
-            suppress(OSError, struct.error),
-            socket.create_connection(("127.0.0.1", broker.port)) as upstream,
-        ):
-            client = context.wrap_socket(client, server_side=True) if context else client
-            requests, replies = client.makefile("rb"), upstream.makefile("rb")
-            while True:
-                upstream.sendall(frame(requests))
-                client.sendall(frame(replies).replace(*advertised).replace(*damage))
-        client.close()
-
-    def accept():
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
-    with listener:
-        yield port
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@ def verify(reader: StateReader) -> None:
     reader.rejects()
     Published.load(reader)
     if ledger := Ledger.load(reader):
+        ledger.memories(reader)
         for _ in ledger.saved(reader).spans:
             pass
 

@@ -4,6 +4,7 @@ import codecs
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -18,10 +19,12 @@ from kafka.errors import (
     OffsetOutOfRangeError,
     UnsupportedCodecError,
 )
+from msgspec.structs import replace
 
 from phrasetide.brokers import Topic, client_options, connect
 from phrasetide.sources.base import Batch, Health, Lane, Source, fill_times
 from phrasetide.sources.documents import Fault, Fields, Record, decode_json, decode_text
+from phrasetide.sources.kafka_identity import Identity
 from phrasetide.sources.kafka_watch import TopicView, TopicWatch
 from phrasetide.sources.times import wall_clock, without_future
 from phrasetide.state.errors import InputError
@@ -40,6 +43,8 @@ _DEFAULTS = {
     "max_partition_fetch_bytes": 4 << 20,
     "fetch_max_wait_ms": 100,
 }
+_OUT_OF_TOUCH_S = 3.0
+_WITNESS_TIMEOUT_MS = 10_000
 
 
 class KafkaSource(Source):
@@ -67,35 +72,46 @@ class KafkaSource(Source):
         self._next: dict[int, int] = {}
         self._goal: dict[int, int] = {}
         self._suspects: list[int] = []
-        self._out_of_range: dict[int, list[TopicView]] = {}
+        self._views_to_await = 0
+        """While there is doubt about the offsets, nothing is read."""
+        self._was_out_of_touch = False
+        self._moves: list[Batch] = []
+        """Changes of position that the checkpoint has yet to learn of."""
         self._missed = 0
         self._consumer: Any = None
 
     def open(self, saved: Mapping[str, Lane]) -> list[Lane]:
         self._watch = TopicWatch(self._topic, self._group, self._options)
         self._consumer = connect(KafkaConsumer, self._topic, self._options, InputError)
-        view = self._watch.view
-        known = {n: saved[name] for n in view.ends if (name := self._lane_name(n)) in saved}
-        if (
-            self._start_ms is None and not self._fields.trusted
-        ):  # nothing has been read, so the choice is still open
-            known = {}
-        starts = view.starts if known else self._first_offsets(view)
-        for number in view.ends:
-            lane = known.get(number) or Lane(self._lane_name(number), view.identity, starts[number])
-            self._lanes[number], self._next[number] = lane, lane.cursor
-        self._assign()
+        view = self._view = self._watch.view
+        self._viewed_at = time.monotonic()
+        numbers = (int(last) for name in saved if (last := name.rpartition("/")[2]).isdecimal())
+        known = {n: saved[name] for n in numbers if (name := self._lane_name(n)) in saved}
+        if self._start_ms is None and not self._fields.trusted:
+            known = {}  # nothing has been read, so the choice is still open
+        first = {} if known else self._first_offsets(view)
+        self._lanes = known or {n: Lane(self._lane_name(n), view.identity, at) for n, at in first.items()}
+        self._next = {n: lane.cursor for n, lane in self._lanes.items()}
         self._goal = view.ends
-        self._reconcile(view, view.ends)
+        self._reconcile(view)
         self._watch.start()
-        return [Lane(lane.name, view.identity, self._next[n]) for n, lane in self._lanes.items()]
+        moves, self._moves = self._moves, []
+        starts = {
+            batch.lanes[0].name: replace(batch.lanes[0], cursor=int(batch.cursors[0])) for batch in moves
+        }
+        starts |= {lane.name: replace(lane, cursor=self._next[n]) for n, lane in self._lanes.items()}
+        return list(starts.values())
 
     def poll(self, timeout_s: float, paused: Collection[str]) -> list[Batch]:
         self._follow_changes(self._watch.view)
+        if self._moves:
+            moves, self._moves = self._moves, []
+            return moves
+        if self._views_to_await:
+            time.sleep(timeout_s)
+            return []
         wanted = self._suspects[:1] or [n for n, lane in self._lanes.items() if lane.name not in paused]
-        resting = {n for n in self._lanes if n not in wanted or n in self._out_of_range}
-        self._consumer.pause(*map(self._partition, resting))
-        self._consumer.resume(*map(self._partition, self._lanes.keys() - resting))
+        self._read_only(wanted)
         try:
             fetched = self._consumer.poll(timeout_ms=timeout_s * 1000)
         except AuthorizationError as error:
@@ -104,19 +120,25 @@ class KafkaSource(Source):
             ) from error
         except Exception as error:  # a codec raises whatever it likes
             return self._recover(error)
+        if fetched and self._is_out_of_touch() and self._may_be_another_topic(fetched):
+            return []
         batches = [self._batch(partition.partition, records) for partition, records in fetched.items()]
         if self._suspects and (
-            batches or self._next[self._suspects[0]] >= self._watch.view.ends[self._suspects[0]]
+            batches or self._next[self._suspects[0]] >= self._watch.view.ends.get(self._suspects[0], 0)
         ):
             self._suspects.pop(0)
         return batches or self._skip_holes()
 
     def behind(self) -> set[str]:
         ends = self._watch.view.ends
-        return {lane.name for n, lane in self._lanes.items() if self._next[n] < ends.get(n, 0)}
+        return {
+            lane.name
+            for n, lane in self._lanes.items()
+            if self._next[n] < ends.get(n, 0) or self._views_to_await
+        }
 
     def finished(self) -> bool:
-        if not self._until_end or any(self._next[n] < end for n, end in self._goal.items()):
+        if not self._until_end or self._moves or any(self._next[n] < end for n, end in self._goal.items()):
             return False
         self._fields.finish(str(self._topic))
         return True
@@ -176,40 +198,97 @@ class KafkaSource(Source):
         self._next[number] = int(offset)
         self._consumer.seek(self._partition(number), int(offset))
 
-    def _follow_changes(self, view: TopicView) -> None:
-        if added := view.ends.keys() - self._lanes.keys():
-            log.info("%s has new partitions; reading them from their start", self._topic)
-            for number in added:
-                self._lanes[number] = Lane(self._lane_name(number), view.identity)
-                self._next[number] = view.starts[number]
-            self._assign()
-        # Offsets are judged only by a view that was wholly taken after the broker refused them.
-        for views in self._out_of_range.values():
-            if view is not views[-1]:
-                views.append(view)
-        refused = [number for number, views in self._out_of_range.items() if len(views) > 2]
-        if refused or any(view.identity not in ("", lane.identity) for lane in self._lanes.values()):
-            self._reconcile(view, refused)
+    def _read_only(self, numbers: Collection[int]) -> None:
+        self._consumer.pause(*map(self._partition, self._lanes.keys() - numbers))
+        self._consumer.resume(*map(self._partition, numbers))
 
-    def _reconcile(self, view: TopicView, numbers: Collection[int]) -> None:
-        """Move these partitions to offsets that the broker has, and say why."""
-        identities = {lane.identity for lane in self._lanes.values()} - {""}
-        has_ids = bool(identities and view.identity)
-        past_the_end = any(self._next[number] > view.ends.get(number, 0) for number in numbers)
-        self._lanes = {n: Lane(lane.name, view.identity) for n, lane in self._lanes.items()}
-        if identities != {view.identity} if has_ids else past_the_end:
-            log.warning("%s was deleted and made again; reading it from its start", self._topic)
-            self._lanes = {n: self._lanes[n] for n in view.ends}
-            self._next, self._goal, self._out_of_range = dict(view.starts), view.ends, {}
-            self._assign()
+    def _doubt(self) -> None:
+        """Offsets are judged only by a view that was wholly taken after the last record was read."""
+        self._view, self._views_to_await = self._watch.view, 2
+
+    def _follow_changes(self, view: TopicView) -> None:
+        if view is (previous := self._view):
             return
-        for number in numbers:
-            self._out_of_range.pop(number, None)
-            name, offset, start, end = (
-                self._lanes[number].name,
-                self._next[number],
-                view.starts[number],
-                view.ends[number],
+        self._was_out_of_touch = self._is_out_of_touch()
+        self._view, self._viewed_at = view, time.monotonic()
+        if self._views_to_await:
+            self._views_to_await -= 1
+            if not self._views_to_await:
+                self._reconcile(view)
+        elif (
+            view.identity != previous.identity
+            or view.ends.keys() != self._lanes.keys()
+            or any(end < previous.ends.get(n, 0) for n, end in view.ends.items())
+        ):
+            self._doubt()
+
+    def _is_out_of_touch(self) -> bool:
+        """Whether the topic may have been made again and refilled while no one was looking."""
+        return self._was_out_of_touch or time.monotonic() - self._viewed_at > _OUT_OF_TOUCH_S
+
+    def _may_be_another_topic(self, fetched: Mapping[TopicPartition, list[Any]]) -> bool:
+        verdicts = (self._has_witness(number, self._view) for number in self._lanes)
+        differs = next((verdict for verdict in verdicts if verdict is not None), None) is False
+        self._was_out_of_touch = False
+        self._assign()
+        if differs:
+            self._doubt()
+        else:
+            for partition, records in fetched.items():
+                self._consumer.seek(partition, records[-1].offset + 1)
+        return differs
+
+    def _identity(self, number: int) -> Identity:
+        return Identity.parse(self._lanes[number].identity)
+
+    def _has_witness(self, number: int, view: TopicView) -> bool | None:
+        """Whether the partition still has a record that was read from it. It moves the consumer."""
+        identity, partition = self._identity(number), self._partition(number)
+        if identity.offset < view.starts.get(number, 0):
+            return None
+        self._consumer.assign(list(map(self._partition, self._lanes)))
+        for each, offset in (self._next | {number: identity.offset}).items():
+            self._consumer.seek(self._partition(each), offset)
+        self._read_only([number])
+        with suppress(Exception):  # whatever it is, the next fetch will meet it too
+            for record in self._consumer.poll(_WITNESS_TIMEOUT_MS, max_records=1).get(partition, ()):
+                if record.offset == identity.offset:  # or else it was compacted away
+                    return Identity.of(identity.topic_id, record) == identity
+        return None
+
+    def _is_same(self, number: int, view: TopicView) -> bool | None:
+        """Whether a partition is the one that was read, if it can tell."""
+        identity = self._identity(number)
+        if has_id := identity.has_id(view.identity):
+            return True
+        if identity.offset >= view.ends[number]:
+            return False
+        # The witness outranks another id: it may have been read from the new topic before that was noticed.
+        if (has_witness := self._has_witness(number, view)) is not None:
+            return has_witness
+        return False if self._next[number] > view.ends[number] else has_id
+
+    def _reconcile(self, view: TopicView) -> None:
+        """Move every partition to an offset that the broker has, and say why."""
+        gone = self._lanes.keys() - view.ends.keys()
+        if any(self._identity(number).has_id(view.identity) for number in gone):
+            self._assign()
+            self._doubt()  # a topic never loses a partition, so this broker has yet to hear of it
+            return
+        was_read = sum(self._next.pop(number) for number in gone) > 0
+        self._moves += [Batch.moving(Lane(self._lanes.pop(number).name), 0) for number in gone]
+        same = {number: self._is_same(number, view) for number in self._lanes}
+        if was_read or False in same.values():
+            log.warning("%s was deleted and made again; reading it from its start", self._topic)
+            self._goal = view.ends
+            anew = [number for number in view.ends if not same.get(number)]
+        elif anew := [number for number in view.ends if number not in same]:
+            log.info("%s has new partitions; reading them from their start", self._topic)
+        self._goal = {n: min(end, view.ends[n]) for n, end in self._goal.items() if n in view.ends}
+        for number, end in view.ends.items():
+            name, start = self._lane_name(number), view.starts[number]
+            identity, offset = (
+                (Identity(), start) if number in anew else (self._identity(number), self._next[number])
             )
             if offset < start:
                 log.warning(
@@ -218,9 +297,21 @@ class KafkaSource(Source):
                 self._missed += start - offset
             elif offset > end:
                 log.warning("%s has lost its records from offset %d on; going on from there", name, end)
-            self._seek(number, min(max(offset, start), end))
+            if identity.offset >= end:  # another record will take its place
+                identity = Identity()
+            self._lanes[number] = Lane(name, str(identity._replace(topic_id=view.identity)))
+            self._next[number] = min(max(offset, start), end)
+            self._moves.append(Batch.moving(self._lanes[number], self._next[number]))
+        self._suspects = []
+        self._assign()
 
     def _batch(self, number: int, records: list[Any]) -> Batch:
+        identity = self._identity(number)
+        # An old witness is the better one: a broker that loses its last records still has it.
+        if identity.offset < self._view.starts.get(number, 0):
+            self._lanes[number] = Lane(
+                self._lane_name(number), str(Identity.of(identity.topic_id, records[0]))
+            )
         offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
         stamps = np.array([record.timestamp or 0 for record in records], np.int64)
         batch = self._rows(number, _decode(list(map(attrgetter("value"), records))), offsets)
@@ -257,7 +348,7 @@ class KafkaSource(Source):
                 )
                 self._seek(partition.partition, offset)
         elif isinstance(error, OffsetOutOfRangeError):
-            self._out_of_range |= {partition.partition: [self._watch.view] for partition in error.args[0]}
+            self._doubt()
         elif isinstance(error, KafkaError) and not isinstance(
             error, CorruptRecordError | UnsupportedCodecError
         ):

@@ -7,13 +7,16 @@ import struct
 import threading
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
 
-from phrasetide.state.compiled import cache_folder, source_digest
+from phrasetide.state.cache_folder import cache_folder, note_use, remove_stale, warn_unwritable
+from phrasetide.state.compiled import source_digest
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
 log = logging.getLogger(__name__)
@@ -50,18 +53,36 @@ def cached_table(kind: type[Table]) -> Callable[[Callable[[], Table]], Callable[
         def load() -> Table:
             version = f"{source_digest(build.__module__)}-{unicodedata.unidata_version}"
             path = cache_folder() / f"{build.__name__}-{version}.table"
-            if not path.exists():
+            try:
+                values = _map(path)
+            except (OSError, ValueError, struct.error, msgspec.DecodeError):  # it is missing, or cut short
                 log.info("preparing the %s table; this happens once", build.__name__.replace("_", " "))
-                draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-                with draft.open("wb") as file:
-                    file.write(pack(build()))
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            with path.open("rb") as file:
-                values = unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                values = _keep(pack(build()), path)
             return cast(Table, cast(Any, kind)(*values))
 
         return load
 
     return decorate
+
+
+def _map(path: Path) -> list[Any]:
+    note_use(path)
+    with path.open("rb") as file:
+        return unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _keep(data: bytes, path: Path) -> list[Any]:
+    """The values, from the file if it can be written."""
+    remove_stale(path.parent)
+    draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        return _map(draft.replace(path))
+    except OSError as error:
+        warn_unwritable(path.parent, error.strerror)
+        with suppress(OSError):
+            draft.unlink()
+        return unpack(data)

@@ -70,6 +70,11 @@ class _RunnerCollector(Collector):
             yield _gauge(
                 "lag_records", "Records at the broker that are not yet counted.", runner.intake.lag()
             )
+        yield _gauge(
+            "clock_skew_seconds",
+            "How far the system's clock has jumped from the window's.",
+            runner.miner.clock.skew / 1000,
+        )
         if (newest := runner.miner.timeline.clock.newest) != UNDATED:
             yield _gauge(
                 "lag_seconds", "The age of the newest document counted.", max(wall_clock() - newest, 0) / 1000
@@ -77,6 +82,7 @@ class _RunnerCollector(Collector):
 
     def _state(self) -> Iterator[Metric]:
         window = self._runner.miner.window
+        yield _gauge("state_bytes", "The size of the state's files.", self._runner.store.size)
         yield _gauge("window_documents", "Documents in the window.", window.documents)
         yield _gauge("window_texts", "Documents that have words left once copies are out.", window.texts)
         yield _gauge("window_words", "Words in the window.", window.words)

@@ -1,0 +1,31 @@
+"""Tell a partition from one of the same name in a topic that was deleted and made again."""
+
+import zlib
+from typing import Any, NamedTuple
+
+
+class Identity(NamedTuple):
+    """Not every broker has topic ids, so one record that was read stands witness too."""
+
+    topic_id: str = ""
+    offset: int = -1
+    checksum: int = 0
+
+    @classmethod
+    def of(cls, topic_id: str, record: Any) -> "Identity":
+        return cls(
+            topic_id, record.offset, zlib.crc32(ascii((record.timestamp, record.key, record.value)).encode())
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> "Identity":
+        topic_id, *witness = text.split(" ")
+        is_whole = len(witness) == 2 and all(map(str.isdecimal, witness))
+        return cls(topic_id, *map(int, witness)) if is_whole else cls(topic_id)
+
+    def __str__(self) -> str:
+        return self.topic_id if self.offset < 0 else f"{self.topic_id} {self.offset} {self.checksum}"
+
+    def has_id(self, topic_id: str) -> bool | None:
+        """None unless both are known."""
+        return self.topic_id == topic_id if self.topic_id and topic_id else None

@@ -1,0 +1,67 @@
+"""The quicker drills of bench/faults.py, and the clock."""
+
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from drills import DRILLS, Drill
+
+from phrasetide import Miner
+from phrasetide.sources.clock import BELIEVED_AFTER, SteadyClock
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "topic recreated wider, running",
+        "topic recreated longer, stopped",
+        "WAL bit-flipped",
+        "clock forwards",
+        "clock backwards",
+    ],
+)
+def test_no_record_is_lost_or_counted_twice(name, broker, tmp_path):
+    drill = Drill(tmp_path, broker)
+    DRILLS[name](drill)
+    assert drill.stored()[0].tally.documents == len(drill.expected)
+
+
+def test_events_outlast_a_full_disk():
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-Urm", "true"]).returncode:
+        pytest.skip("no mount namespace can be made here")
+    script = Path(__file__).parent.parent / "bench/faults.py"
+    done = subprocess.run([sys.executable, script, "full disk: events"], capture_output=True, text=True)
+    assert "1 of 1 drills" in done.stdout, done.stderr
+
+
+@pytest.fixture
+def move(monkeypatch):
+    """Moves one of this process's clocks by some milliseconds."""
+
+    def move(name, milliseconds):
+        clock, unit = getattr(time, name), {"time_ns": 10**6, "monotonic": 0.001}[name]
+        monkeypatch.setattr(time, name, lambda: clock() + milliseconds * unit)
+
+    return move
+
+
+@pytest.mark.parametrize("days", [2, -2])
+def test_documents_added_after_a_jump_join_the_same_window(days, move):
+    miner = Miner(window="1h")
+    miner.add(["red fox", "grey heron"])
+    move("time_ns", days * 86_400_000)
+    miner.add(["brown hare", "barn owl", {"text": "pine marten", "time": time.time_ns() / 1e9 + 4 * 86_400}])
+    assert (miner.snapshot().window.documents, miner.rejects) == (5, {})
+
+
+def test_a_jump_forwards_is_believed_once_it_has_lasted(move):
+    clock = SteadyClock()
+    move("time_ns", 86_400_000)
+    before = clock.now()
+    assert round(clock.skew / 3_600_000) == 24
+    for name in ("time_ns", "monotonic"):
+        move(name, BELIEVED_AFTER + 1000)
+    assert (round((clock.now() - before) / 3_600_000), clock.skew) == (25, 0)
