@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
+Singles = NDArray[np.float32]
 Objects = NDArray[np.object_]
 
 

@@ -11,7 +11,17 @@ import numpy as np
 
 from phrasetide.state.arrays import Bools, Hashes, Ints, Longs
 from phrasetide.state.compiled import helper, kernel, prefetch
-from phrasetide.state.table import VALUE, empty_table, find, halves, home, insert_all, put, reserve
+from phrasetide.state.table import (
+    VALUE,
+    empty_table,
+    entries_of,
+    find,
+    halves,
+    home,
+    insert_all,
+    put,
+    reserve,
+)
 from phrasetide.state.timeline import UNDATED
 from phrasetide.state.tokens import (
     BREAK,
@@ -74,14 +84,8 @@ class Copies:
 
     def restore(self, fingerprints: Hashes, bucket: int) -> None:
         self._make_room(len(fingerprints), UNDATED)
-        entries = np.empty((len(fingerprints), 3), np.int32)
-        entries[:, 0], entries[:, 1] = (
-            (fingerprints >> np.uint64(32)).astype(np.int32),
-            fingerprints.astype(np.int32),
-        )
-        entries[:, VALUE] = _seconds(np.array([bucket]))[0]
-        insert_all(self._slots, entries)
-        self._size += len(entries)
+        insert_all(self._slots, entries_of(fingerprints, _seconds(np.array([bucket]))))
+        self._size += len(fingerprints)
 
     def __len__(self) -> int:
         return self._size

@@ -5,8 +5,9 @@ lookups stay as fast after months of expiry as on the first day.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from phrasetide.state.arrays import Ints, zeros
+from phrasetide.state.arrays import Hashes, Ints, zeros
 from phrasetide.state.compiled import helper, kernel
 
 VALUE = 2
@@ -79,6 +80,19 @@ def insert_all(slots: Ints, entries: Ints) -> None:
 def empty_table(entries: int = 0) -> Ints:
     """A table with room for that many entries."""
     return zeros((int(entries / MAX_LOAD) + 16, 3))
+
+
+def entries_of(keys: Hashes, values: ArrayLike) -> Ints:
+    """Rows for `insert_all`, with hashes as their keys."""
+    entries = np.empty((len(keys), 3), np.int32)
+    entries[:, 0], entries[:, 1], entries[:, VALUE] = keys >> np.uint64(32), keys, values
+    return entries
+
+
+def table_of(keys: Hashes, values: ArrayLike) -> Ints:
+    slots = empty_table(len(keys) * 5 // 4)
+    insert_all(slots, entries_of(keys, values))
+    return slots
 
 
 def reserve(slots: Ints, entries: int) -> Ints:

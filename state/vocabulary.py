@@ -7,7 +7,7 @@ import numpy as np
 
 from phrasetide.state.arrays import Bools, Chars, Hashes, Ints, Longs, as_text, code_points, with_room
 from phrasetide.state.compiled import kernel, prefetch
-from phrasetide.state.table import VALUE, empty_table, find, halves, home, insert_all, put, reserve
+from phrasetide.state.table import VALUE, empty_table, find, halves, home, insert_all, put, reserve, table_of
 from phrasetide.state.tokens import Tokens
 
 Fold = Callable[[list[str]], tuple[list[str], Ints]]
@@ -70,10 +70,7 @@ class Vocabulary:
         """Fill an empty vocabulary. A spelling's id is its index, and "" marks a free id."""
         lengths = np.fromiter(map(len, spellings), np.int32, len(spellings))
         ids = np.flatnonzero(lengths).astype(np.int32)
-        hashes = _hash_texts(spellings)[ids]
-        keys = np.column_stack([hashes >> np.uint64(32), hashes]).astype(np.int32)
-        self._slots = empty_table(len(ids))
-        insert_all(self._slots, np.column_stack([keys, ids + 1]))
+        self._slots = table_of(_hash_texts(spellings)[ids], ids + 1)
         self.spellings = list(spellings)
         self.rows = np.full((len(spellings) + 1, 4), _NO_WORD, np.int32)
         self._free_spellings = np.flatnonzero(lengths == 0).astype(np.int32)

@@ -4,14 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from phrasetide.keyphrases.extractor import Extractor
     from phrasetide.miner import Miner
     from phrasetide.snapshot import Snapshot
     from phrasetide.state.errors import PhrasetideError
 
-__all__ = ["Miner", "PhrasetideError", "Snapshot"]
+__all__ = ["Extractor", "Miner", "PhrasetideError", "Snapshot"]
 
 # Loaded on first use, because importing Numba takes longer than `phrasetide --help` may.
-_MODULES = {"Miner": "miner", "PhrasetideError": "state.errors", "Snapshot": "snapshot"}
+_MODULES = {
+    "Extractor": "keyphrases.extractor",
+    "Miner": "miner",
+    "PhrasetideError": "state.errors",
+    "Snapshot": "snapshot",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge import KnowledgeBase
 from phrasetide.ranking.rank import Ranking, listing, score
 from phrasetide.ranking.recent import Recent
-from phrasetide.ranking.scorers import Scored
+from phrasetide.ranking.scorers import Scored, quality_scores
 from phrasetide.ranking.trends import Story, find_stories
 from phrasetide.settings import Settings
 from phrasetide.snapshot import Event, Snapshot, Watched, WindowSummary
@@ -39,6 +39,13 @@ class Moment:
     @cached_property
     def scored(self) -> Scored:
         return score(Grams(self.cut), self.knowledge, self.settings)
+
+    @property
+    def quality(self) -> Scored:
+        """By the `quality` scorer, whichever makes the list."""
+        if self.settings.scorer == "quality":
+            return self.scored
+        return quality_scores(self.scored.found.grams, self.knowledge, self.settings)
 
     @cached_property
     def curated(self) -> Curated:

@@ -14,6 +14,7 @@ from phrasetide.state.errors import SettingsError
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 SCORERS = ("quality", "paper")
 SEGMENTERS = ("rjieba", "jieba")
+METHODS = ("auto", "take", "cnkprank", "den-idf", "stat-textrank")
 MOST_WORDS = 10
 TAGGED_PHRASES = 1000
 ROUND_DURATIONS = (

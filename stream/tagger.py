@@ -37,4 +37,4 @@ def find_spans(texts: Sequence[str], keys: Hashes, segmenter: Segmenter) -> list
     words = vocabulary.words_of(vocabulary.intern(tokens))
     found = without_overlaps(matches(words, word_keys(vocabulary.words), keys))
     spans = source_spans(texts, tokens, found[:, FIRST], found[:, LAST])
-    return [(*span, index) for span, index in zip(spans, found[:, PHRASE].tolist(), strict=True)]
+    return list(zip(*(column.tolist() for column in (*spans, found[:, PHRASE])), strict=True))

@@ -17,14 +17,19 @@ from phrasetide.state.errors import StateError
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-def explain_phrase(phrase: str, state: str, form: str) -> None:
+def stored_miner(state: str) -> tuple[Miner, Ledger]:
+    """The miner of a state as it was at the last checkpoint."""
     with closing(StateReader(Path(state))) as reader:
-        if (stored := reader.fact("ledger")) is None:
+        if (ledger := Ledger.load(reader)) is None:
             raise StateError(f"{state} holds no checkpoint yet; try again once the miner has started")
-        ledger = msgspec.json.decode(stored, type=Ledger)
         miner = Miner(**ledger.settings)
         ledger.adopt(miner, reader.folder)
-        miner.resume(ledger.bucket, ledger.clock, False, reader.saved())
+        miner.resume(ledger.bucket, ledger.clock, False, ledger.saved(reader))
+    return miner, ledger
+
+
+def explain_phrase(phrase: str, state: str, form: str) -> None:
+    miner, ledger = stored_miner(state)
     explanation = miner.explain(phrase, ledger.top)
     header = ["feature", "value", "weight", "part"]
     rows: list[tuple[Any, ...]] = [

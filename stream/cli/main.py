@@ -9,10 +9,35 @@ import click
 
 from phrasetide.cli import options
 from phrasetide.cli.console import log_to_standard_error, printable
-from phrasetide.settings import TAGGED_PHRASES
+from phrasetide.settings import METHODS, TAGGED_PHRASES
 from phrasetide.state.errors import PhrasetideError, SettingsError
 
 DEFAULT_STATE = "phrasetide-state"
+
+_method = options.option(
+    "--method", type=click.Choice(METHODS), default=METHODS[0], help="How to find keyphrases."
+)
+_learning = options.together(
+    options.option(
+        "--train",
+        type=options.LISTED,
+        multiple=True,
+        metavar="FILE",
+        help="Documents with `keyphrases` to learn from. Repeatable.",
+    ),
+    options.option(
+        "--vectors",
+        metavar="FILE",
+        help="Word vectors for den-idf and cnkprank.",
+        show_default="trained on the input",
+    ),
+    options.option(
+        "--encoder",
+        metavar="NAME",
+        help="A BERT model or its folder, for cnkprank.",
+        show_default="one for each language",
+    ),
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -154,6 +179,59 @@ def state(action: str, destination: str | None, state: str, format: str) -> None
     report_state(action, state, destination, format)
 
 
+_domain_field = options.option(
+    "--domain-field",
+    metavar="PATH",
+    help="The field that names a document's domain.",
+    show_default="its file",
+)
+
+
+@commands.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many phrases for each document.",
+    show_default="as many as the method's own cut keeps, up to 50",
+)
+@options.option(
+    "--cut", metavar="X", help="Keep the phrases that reach a score, or the mean or mode of the scores."
+)
+@options.option(
+    "--least", type=click.IntRange(1), default=1, metavar="N", help="Keep so many whatever the cut."
+)
+@options.option(
+    "--state",
+    metavar="DIR",
+    help="Take IDF and phrase quality from this `run`.",
+    show_default="from the input",
+)
+@options.together(_method, _learning, _domain_field, options.output_format, options.reading, options.config)
+def keyphrases(files: tuple[str, ...], **arguments: Any) -> None:
+    """Find the keyphrases of each document."""
+    from phrasetide.cli.keyphrases import print_keyphrases
+
+    print_keyphrases(files, **arguments)
+
+
+@commands.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.option(
+    "--format",
+    type=click.Choice(["table", "json", "csv", "jieba"], case_sensitive=False),
+    default="table",
+    help="jieba writes a file for --user-dict.",
+)
+@options.together(options.top, _domain_field, options.reading, options.config)
+def new_words(files: tuple[str, ...], **arguments: Any) -> None:
+    """Find Chinese words that the dictionary lacks."""
+    from phrasetide.cli.keyphrases import print_new_words
+
+    print_new_words(files, **arguments)
+
+
 @commands.command()
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @options.option(
@@ -177,15 +255,27 @@ def kb(files: tuple[str, ...], language: tuple[str, ...], mirror: str, output: s
 
 @commands.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.option(
+    "--gold", is_flag=True, help="Judge the keyphrase methods by the documents' own `keyphrases`."
+)
 @options.option("--plot", metavar="FILE", help="Draw precision against recall, as .png, .svg or .pdf.")
-@options.together(options.output_format, options.ranking, options.reading, options.config)
+@options.together(_learning, options.output_format, options.ranking, options.reading, options.config)
 def evaluate(
-    files: tuple[str, ...], plot: str | None, format: str, encoding: str | None, **settings: Any
+    files: tuple[str, ...], gold: bool, plot: str | None, format: str, encoding: str | None, **settings: Any
 ) -> None:
-    """Measure precision and recall against a knowledge base."""
-    from phrasetide.cli.evaluate import evaluate_files
+    """Measure precision and recall against a knowledge base or gold keyphrases."""
+    learning = {name: settings.pop(name) for name in ("train", "vectors", "encoder")}
+    if gold or learning["train"]:
+        from phrasetide.cli.keyphrases import print_evaluation
 
-    evaluate_files(files, encoding, format, plot, settings)
+        if plot:
+            raise click.UsageError("--plot draws only against a knowledge base; leave it out with --gold")
+        reading = {name: settings[name] for name in ("text_field", "segmenter", "user_dict")}
+        print_evaluation(files, format, encoding=encoding, **learning, **reading)
+    else:
+        from phrasetide.cli.evaluate import evaluate_files
+
+        evaluate_files(files, encoding, format, plot, settings)
 
 
 def _secrets() -> dict[str, Any]:

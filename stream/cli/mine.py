@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,7 +11,6 @@ import msgspec
 from phrasetide.cli.console import progress_bar
 from phrasetide.ledger import Bookkeeper, Tally, digest
 from phrasetide.miner import Miner
-from phrasetide.settings import Settings
 from phrasetide.snapshot import Snapshot
 from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import Fault, Fields
@@ -33,26 +33,29 @@ def mine_files(paths: Sequence[str], encoding: str | None, top: int, settings: d
 def count_files(
     miner: Miner, paths: Sequence[str], encoding: str | None, keep: Callable[[Batch], None] | None = None
 ) -> None:
+    settings = miner.settings
+    fields = partial(Fields, settings.text_field, None, settings.author_field, dated=False)
+    for batch in read_files(paths, encoding, fields):
+        miner.ingest(batch)
+        if keep:
+            keep(batch[batch.faults == Fault.NONE])
+
+
+def read_files(
+    paths: Sequence[str], encoding: str | None, new_fields: Callable[[], Fields]
+) -> Iterator[Batch]:
+    """Shows the progress, and reports what is set aside."""
     books = Bookkeeper(Tally())
     with progress_bar() as progress:
         for done, path in enumerate(paths):
-            for batch, share in _read_file(path, encoding, miner.settings):
-                miner.ingest(batch)
-                books.enter(batch)
-                progress((done + share) / len(paths))
-                if keep:
-                    keep(batch[batch.faults == Fault.NONE])
+            file, name = open_input(path)
+            with file:
+                size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+                for batch in Reader(file, name, Lane(name), new_fields(), encoding):
+                    yield batch
+                    books.enter(batch)
+                    progress((done + (file.tell() / size if size else 0)) / len(paths))
     if books.tally.rejects and not books.tally.documents:
         raise InputError(f"every record was set aside ({books.summary()}); see the warnings above")
     if books.tally.rejects:
         log.warning("set aside: %s", books.summary())
-
-
-def _read_file(path: str, encoding: str | None, settings: Settings) -> Iterator[tuple[Batch, float]]:
-    """Each batch comes with the share that has been read, or 0 if the size is unknown."""
-    file, name = open_input(path)
-    with file:
-        size = os.fstat(file.fileno()).st_size if file.seekable() else 0
-        fields = Fields(settings.text_field, None, settings.author_field, dated=False)
-        for batch in Reader(file, name, Lane(name), fields, encoding):
-            yield batch, file.tell() / size if size else 0

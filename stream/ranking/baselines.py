@@ -3,11 +3,9 @@
 import numpy as np
 
 from phrasetide.ranking.candidates import Candidates, idf
+from phrasetide.ranking.graph import page_rank, undirected
 from phrasetide.ranking.pmi import merged_units
 from phrasetide.state.arrays import Floats
-
-_DAMPING = 0.85
-_ROUNDS = 50
 
 
 def tf_idf(found: Candidates) -> Floats:
@@ -20,12 +18,8 @@ def textrank(found: Candidates) -> Floats:
     size, is_stop = len(grams.unigrams), grams.words.is_stop
     pairs = np.flatnonzero(grams.length == 2)
     pairs = pairs[~(is_stop[grams.first[pairs]] | is_stop[grams.last[pairs]])]
-    sources = np.concatenate([grams.first[pairs], grams.last[pairs]])
-    targets, weights = np.roll(sources, len(pairs)), np.tile(grams.count[pairs], 2)
-    shares = weights / np.bincount(sources, weights, size)[sources]
-    ranks = np.ones(size)
-    for _ in range(_ROUNDS):
-        ranks = 1 - _DAMPING + _DAMPING * np.bincount(targets, shares * ranks[sources], size)
+    graph = undirected(grams.first[pairs], grams.last[pairs], grams.count[pairs].astype(np.float64))
+    ranks = page_rank(graph, np.ones(size), np.array([0, size]))
     scores, rows = np.zeros(len(found.rows)), found.rows
     while rows.any():
         scores += np.where((rows > 0) & ~is_stop[grams.last[rows]], ranks[grams.last[rows]], 0)

@@ -1,6 +1,5 @@
 """The frequent N-grams of a cut, with the links between them and what is known of their words."""
 
-import re
 from functools import cache, cached_property
 from itertools import pairwise
 
@@ -16,10 +15,7 @@ from phrasetide.state.tokens import NUMBER, STOP
 from phrasetide.state.vocabulary import KEY, TRAITS, WORD
 from phrasetide.state.window import Cut
 from phrasetide.text.keys import WordKeys, extended, locate, word_keys
-from phrasetide.text.lexicon import Part, lexicon
-
-# "5", "$1.2bn", "3rd", "1990s" and "30-year", but not "5G" or "3D".
-_QUANTITY = re.compile(r"\d[\d.,:/-]*(?:%|\+|st|nd|rd|th|s|k|m|b|bn|x|am|pm|-[a-z-]+)?|[$£€¥]\d.*")
+from phrasetide.text.lexicon import Part, is_quantity, lexicon
 
 
 class Words:
@@ -37,7 +33,7 @@ class Words:
         self.listed = known & lexicon().listed[places]
         self.parts = known * lexicon().parts[places]
         for word in np.flatnonzero(traits & NUMBER).tolist():
-            if _QUANTITY.fullmatch(self.texts[word]):
+            if is_quantity(self.texts[word]):
                 self.parts[word] = Part.NUMBER
         self.usualness = known * lexicon().usualness[places]
 

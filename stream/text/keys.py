@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Bytes, Chars, Hashes, Ints, code_points
-from phrasetide.state.compiled import helper, kernel
+from phrasetide.state.compiled import helper, kernel, prefetch
+from phrasetide.state.table import VALUE, find, halves, home, table_of
 from phrasetide.text.characters import HAN, characters
 
 _BASE = np.uint64(0x9E3779B97F4A7C15)
@@ -57,6 +58,28 @@ def locate(keys: Hashes, known: Hashes) -> tuple[Bools, np.ndarray]:
     places = np.empty(len(keys), np.intp)
     places[order] = np.searchsorted(known, keys[order]).clip(max=len(known) - 1)
     return known[places] == keys, places
+
+
+class KeyIndex:
+    """Finds keys faster than `locate` does, once it is built. Of equal keys, the last is found."""
+
+    def __init__(self, keys: Hashes) -> None:
+        self._slots = table_of(keys, np.arange(1, len(keys) + 1))
+
+    def rows(self, keys: Hashes) -> Ints:
+        """The place of each key, or -1."""
+        rows = np.empty(len(keys), np.int32)
+        _look_up(self._slots, keys, rows)
+        return rows
+
+
+@kernel
+def _look_up(slots: Ints, keys: Hashes, rows: Ints) -> None:
+    for row in range(len(keys)):
+        high, low = halves(keys[min(row + 16, len(keys) - 1)])
+        prefetch(slots, home(slots, high, low))
+        high, low = halves(keys[row])
+        rows[row] = slots[find(slots, high, low), VALUE] - 1
 
 
 @kernel

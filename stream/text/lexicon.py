@@ -50,7 +50,7 @@ _TAGS = {
     Part.TIME: "t tg",
     Part.IDIOM: "i l",
 }
-_PARTS = {tag: part for part, tags in _TAGS.items() for tag in tags.split()}
+PARTS = {tag: part for part, tags in _TAGS.items() for tag in tags.split()}
 _PRECEDENCE = {"NNS": 1, "NN": 2, "CD": 3}
 _CORRECTIONS = {
     Part.TIME: "monday tuesday wednesday thursday friday saturday sunday january february march april june july "
@@ -59,6 +59,12 @@ _CORRECTIONS = {
     Part.NUMBER: "mln bln",
     Part.UNIT: "percent pct cent ct cts dlr dlrs stg mph km kg",
 }
+_QUANTITY = re.compile(r"\d[\d.,:/-]*(?:%|\+|st|nd|rd|th|s|k|m|b|bn|x|am|pm|-[a-z-]+)?|[$£€¥]\d.*")
+
+
+def is_quantity(word: str) -> bool:
+    """As "5", "$1.2bn", "3rd", "1990s" and "30-year", but not "5g" or "3d"."""
+    return _QUANTITY.fullmatch(word) is not None
 
 
 class Lexicon(NamedTuple):
@@ -86,7 +92,7 @@ def lexicon() -> Lexicon:
     tagged.sort(key=lambda entry: (entry[0].islower(), entry[0].istitle(), _PRECEDENCE.get(entry[1], 0)))
     tagged += [(word, tag) for word, _, tag in sorted(chinese, key=lambda entry: entry[1])]
     folded = fold([word for word, _ in tagged])[0]
-    parts = {word: _PARTS.get(tag, Part.FUNCTION) for word, (_, tag) in zip(folded, tagged, strict=True)}
+    parts = {word: PARTS.get(tag, Part.FUNCTION) for word, (_, tag) in zip(folded, tagged, strict=True)}
     for part, listing in _CORRECTIONS.items():
         parts |= dict.fromkeys(fold(listing.split())[0], part)
 

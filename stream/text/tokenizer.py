@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from phrasetide.settings import MOST_WORDS
-from phrasetide.state.arrays import Ints, code_points
+from phrasetide.state.arrays import Ints, Longs, code_points
 from phrasetide.state.tokens import Tokens
 from phrasetide.state.vocabulary import Vocabulary, hash_spellings
 from phrasetide.text.characters import SPACE, characters
@@ -54,15 +54,23 @@ def fold_phrases(
 
 def source_spans(
     texts: Sequence[str], tokens: Tokens, firsts: Ints, lasts: Ints
-) -> list[tuple[int, int, int]]:
+) -> tuple[Longs, Longs, Longs]:
     """For each run of tokens, its document and its start and end in that document's text."""
     starts = tokens.starts[firsts]
     starts = starts + (characters().kinds[tokens.chars[starts]] == SPACE)
     documents = np.searchsorted(tokens.bounds, firsts, side="right") - 1
-    origins = np.cumsum([0, *(len(text) + 1 for text in texts)])[documents] + MARGIN
-    start, last = (
+    origins = source_origins(texts)[documents]
+    start, end = (
         at + np.searchsorted(tokens.dropped, at, side="right") - origins
         for at in (starts, tokens.ends[lasts] - 1)
     )
-    spans = zip(documents.tolist(), start.tolist(), last.tolist(), strict=True)
-    return [(document, first, end_of_character(texts[document], at)) for document, first, at in spans]
+    # The rest of an entity is left out like any invisible character.
+    for row in np.flatnonzero(np.isin(tokens.ends[lasts], tokens.dropped)).tolist():
+        end[row] = end_of_character(texts[documents[row]], end[row]) - 1
+    return documents, start, end + 1
+
+
+def source_origins(texts: Sequence[str]) -> Longs:
+    """Where each text would start in `Tokens.chars` if no character had been left out."""
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+    return np.cumsum(lengths) - lengths + MARGIN

@@ -1,0 +1,116 @@
+"""Fit what `auto` and `cnkprank` know without --train, and write it to stream/data/.
+
+    uv run bench/fit_keyphrases.py FILE[:WEIGHT]... --shares FILE... [--check]
+
+The files have documents with `keyphrases`. Each is also shown with no corpus, with no titles and cut short,
+so that the network relies on none of these. --check writes nothing. It prints F1@10 on each file, for a
+network that has seen the file's other half and for one that has not seen the file at all.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from phrasetide.cli.mine import read_files
+from phrasetide.keyphrases import auto, cnkprank
+from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.documents import documents_of, fields_for
+from phrasetide.keyphrases.evaluation import measures, present_keyphrases
+from phrasetide.keyphrases.network import Lesson, fit, joined
+from phrasetide.keyphrases.signals import candidates, signal_table, signals
+from phrasetide.keyphrases.tags import NOUNS
+from phrasetide.keyphrases.texts import Texts
+from phrasetide.text.chinese import Segmenter
+
+DATA = Path(__file__).parent.parent / "stream" / "data"
+UNITS, NETWORKS, STEPS, DECAY = 16, 2, 8000, 4e-4
+
+
+def read(path):
+    batches = read_files([path], None, lambda: fields_for(None, None))
+    return [document for batch in batches for document in documents_of(batch)]
+
+
+def lessons_of(documents, weight):
+    random = np.random.default_rng(0)
+    whole = Texts(documents, Segmenter())
+    background = Background.of([whole])
+    shares = np.exp(random.uniform(np.log(0.1), 0, len(documents)))
+    short = [
+        each._replace(text=each.text[: each.body_start + int(share * len(each.text))])
+        for each, share in zip(documents, shares, strict=True)
+    ]
+    untitled = [each._replace(title_length=0) if random.random() < 0.5 else each for each in documents]
+    for shown, known, share in (
+        (documents, background, 1),
+        (untitled, Background(), 0.4),
+        (short, background, 0.3),
+    ):
+        found = candidates(Texts(shown, Segmenter()))
+        # Some crowds mark bare English verbs and adjectives, which few users would want.
+        texts = found.texts
+        labels = found.is_gold & (
+            NOUNS[texts.tags[found.last]] | texts.is_chinese[found.document] | (found.length > 1)
+        )
+        _, lesson = auto.sampled(found, labels, signal_table(found, known), np.zeros(len(found), np.float32))
+        yield lesson._replace(weights=lesson.weights * (weight * share / lesson.weights[lesson.labels].sum()))
+
+
+def network_of(lessons):
+    lesson = Lesson._make(map(np.concatenate, zip(*lessons, strict=True)))
+    return joined([fit(lesson, UNITS, STEPS, DECAY, seed) for seed in range(NETWORKS)])
+
+
+def f1(documents, network):
+    texts = Texts(documents, Segmenter())
+    background = Background.of([texts])
+    return measures(auto.Auto(background, prior=network)(texts, background), present_keyphrases(texts))[
+        1, 2
+    ].mean()
+
+
+def check(sets):
+    halves = [
+        network_of(
+            each for documents, weight in sets.values() for each in lessons_of(documents[half::2], weight)
+        )
+        for half in (1, 0)
+    ]
+    lessons = {name: list(lessons_of(*each)) for name, each in sets.items()}
+    for name, (documents, _) in sets.items():
+        seen = np.mean([f1(documents[half::2], network) for half, network in enumerate(halves)])
+        unseen = f1(documents, network_of(each for other in sets if other != name for each in lessons[other]))
+        print(f"{Path(name).name}: {seen:.3f} with its other half, {unseen:.3f} without it", flush=True)
+
+
+def write(sets, share_paths):
+    network = network_of(lesson for each in sets.values() for lesson in lessons_of(*each))
+    found = candidates(Texts(next(iter(sets.values()))[0][:1], Segmenter()))
+    stored = {"signals": [name for name, _ in signals(found, Background())]}
+    stored |= {name: values.astype(float).round(4).tolist() for name, values in network._asdict().items()}
+    (DATA / "keyphrase-network.json").write_text(json.dumps(stored, separators=(",", ":")) + "\n")
+
+    nothing = cnkprank.Statistics(cnkprank.Shares(), cnkprank.Shares())
+    statistics = cnkprank.learn([Texts(read(path), Segmenter()) for path in share_paths], nothing)
+    rounded = [
+        {
+            name: {key: round(share, 4) for key, share in table.items() if share > 1e-3}
+            for name, table in tables.items()
+        }
+        for tables in map(msgspec.structs.asdict, statistics)
+    ]
+    (DATA / "keyphrase-shares.json").write_text(json.dumps(rounded, separators=(",", ":")) + "\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("files", nargs="+")
+    parser.add_argument("--shares", nargs="+", default=[], help="the files for cnkprank's shares")
+    parser.add_argument("--check", action="store_true")
+    options = parser.parse_args()
+    named = (each.partition(":") for each in options.files)
+    sets = {path: (read(path), float(weight or 1)) for path, _, weight in named}
+    check(sets) if options.check else write(sets, options.shares)

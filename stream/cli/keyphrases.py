@@ -1,0 +1,113 @@
+"""`keyphrases`, `new-words` and `evaluate --gold`."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from phrasetide.cli.console import printable
+from phrasetide.cli.explain import stored_miner
+from phrasetide.cli.mine import read_files
+from phrasetide.cli.show import write, write_csv, write_table
+from phrasetide.keyphrases.documents import documents_of, fields_for
+from phrasetide.keyphrases.evaluation import Result, evaluate
+from phrasetide.keyphrases.extractor import Extractor
+from phrasetide.keyphrases.new_words import NewWord
+from phrasetide.keyphrases.selection import Keyphrase, tagged_line
+from phrasetide.keyphrases.texts import Document
+from phrasetide.miner import Miner
+from phrasetide.sources.documents import Fault
+from phrasetide.state.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+class _Reading:
+    """Takes the options that say how to read, and keeps the rest for the extractor."""
+
+    def __init__(
+        self,
+        encoding: str | None,
+        text_field: str | None,
+        domain_field: str | None = None,
+        time_field: str | None = None,
+        author_field: str | None = None,
+        train: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
+        self._encoding, self._text_field, self._domain_field = encoding, text_field, domain_field
+        self._train, self._options = train, options
+
+    def extractor(self, corpus: Miner | None = None) -> Extractor:
+        labelled = _Reading(self._encoding, self._text_field).documents(self._train) if self._train else None
+        return Extractor(corpus=corpus, train=labelled, **self._options)
+
+    def documents(self, paths: Sequence[str], ids: deque[str] | None = None) -> Iterator[Document]:
+        """A record that is set aside is a document with no text, so that every record has its line."""
+        field, has_domains = self._domain_field, False
+        for batch in read_files(paths, self._encoding, lambda: fields_for(self._text_field, field)):
+            if batch := batch[batch.faults != Fault.NO_RECORD]:
+                if ids is not None:
+                    ids += batch.ids_or_places()
+                documents = documents_of(batch, None if field else batch.lanes[0].name)
+                has_domains = has_domains or any(document.domain for document in documents)
+                yield from documents
+        if field and not has_domains:
+            raise InputError(f"no document has the field {field!r}; correct --domain-field")
+
+
+def print_keyphrases(
+    paths: Sequence[str],
+    format: str,
+    top: int | None,
+    cut: str | None,
+    least: int,
+    state: str | None,
+    **options: Any,
+) -> None:
+    reading, ids = _Reading(**options), deque[str]()
+    extractor = reading.extractor(stored_miner(state)[0] if state else None)
+    batches = extractor.batches(reading.documents(paths, ids), extractor.cut(top, cut, least), learn=True)
+    if format == "csv":
+        write_csv(["id", "rank", "phrase", "score", "field", "start", "end"], [])
+    for lists in batches:
+        rows = [(ids.popleft(), keyphrases) for keyphrases in lists]
+        if format == "json":
+            write(b"".join(tagged_line(*row) + b"\n" for row in rows).decode())
+        elif format == "csv":
+            write_csv(None, [(id_, *_cells(*entry)) for id_, found in rows for entry in enumerate(found, 1)])
+        else:
+            lines = (f"{id_}  {'; '.join(each.phrase for each in found)}".rstrip() for id_, found in rows)
+            write("".join(printable(line) + "\n" for line in lines))
+
+
+def _cells(rank: int, keyphrase: Keyphrase) -> tuple[object, ...]:
+    field = "text" if keyphrase.offsets else "title"
+    return rank, keyphrase.phrase, keyphrase.score, field, *(keyphrase.offsets or keyphrase.title_offsets)[0]
+
+
+def print_new_words(paths: Sequence[str], format: str, top: int, **options: Any) -> None:
+    reading = _Reading(**options)
+    words = reading.extractor().new_words(reading.documents(paths), top)
+    if not words:
+        log.info("no new word was found; one must be Chinese, and occur in two documents")
+    if format == "jieba":
+        write("".join(f"{word} n\n" for word in dict.fromkeys(each.word for each in words)))
+    else:
+        _show("words", NewWord, words, format)
+
+
+def print_evaluation(paths: Sequence[str], format: str, **options: Any) -> None:
+    reading = _Reading(**options)
+    _show("results", Result, evaluate(reading.extractor(), reading.documents(paths)), format)
+
+
+def _show(name: str, kind: type[msgspec.Struct], rows: Sequence[msgspec.Struct], form: str) -> None:
+    if form == "json":
+        write(msgspec.json.encode({name: rows}).decode() + "\n")
+    else:
+        (write_csv if form == "csv" else write_table)(
+            kind.__struct_fields__, map(msgspec.structs.astuple, rows)
+        )

@@ -1,0 +1,83 @@
+"""The IDF table: what a miner's window knows of words and phrases."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.keyphrases.texts import Texts
+from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.knowledge import built_in_knowledge
+from phrasetide.ranking.scorers import Scored, quality_scores
+from phrasetide.settings import Settings
+from phrasetide.state.arrays import Floats, Hashes, Singles
+from phrasetide.state.changes import Span
+from phrasetide.state.nodes import DOCUMENTS
+from phrasetide.state.window import Window
+from phrasetide.text.fold import fold
+from phrasetide.text.keys import KeyIndex
+
+_SETTINGS = Settings(window="all", max_words=5)
+
+
+class Known(NamedTuple):
+    """A row for each phrase that was asked about. One that is too rare to be counted has zeros."""
+
+    elsewhere: Singles
+    """In how many documents it stands, but for one."""
+    quality: Singles
+    """The miner's score, as a share from 0 to 1."""
+    loosest: Singles
+    """The largest share of its uses that stand inside one longer phrase."""
+
+
+class Background:
+    def __init__(self, scored: Scored | None = None) -> None:
+        self.documents = 0
+        keys, self._rows = np.zeros(0, np.uint64), np.zeros((1, len(Known._fields)), np.float32)
+        if scored is not None:
+            grams = scored.found.grams
+            self.documents = grams.cut.documents
+            order = np.argsort(grams.count[1:], kind="stable") + 1  # of two ways to cut Chinese, the commoner
+            keys, self._rows = grams.key[order], _facts(scored)[np.append(order, 0)]
+        self._index = KeyIndex(keys)
+
+    @classmethod
+    def of(cls, batches: Iterable[Texts]) -> "Background":
+        window = count(batches)
+        if window.documents < 2:
+            return cls()
+        grams = Grams(window.cut(least_count(window.words)))
+        return cls(quality_scores(grams, built_in_knowledge(), _SETTINGS))
+
+    def known(self, keys: Hashes) -> Known:
+        return Known(*self._rows.take(self._index.rows(keys), axis=0).T)
+
+    def idf(self, keys: Hashes) -> Floats:
+        """ln((documents + 1) / df), which is above 0 even in a corpus of one."""
+        return np.log((max(self.documents, 1) + 1) / (self.known(keys).elsewhere.astype(np.float64) + 1))
+
+
+def least_count(words: int) -> int:
+    return max(2, _SETTINGS.min_count_for(words) // 2)
+
+
+def count(batches: Iterable[Texts]) -> Window:
+    """Copies count here, since boilerplate must have a low IDF."""
+    window = Window(_SETTINGS.max_words + 1, fold, least_count, slides=False, keep_copies=True, saved=None)
+    for texts in batches:
+        nobody = np.zeros(len(texts.documents), np.int32)
+        window.add([Span(0, window.vocabulary.intern(texts.tokens), nobody, np.zeros(0, np.uint64))])
+    return window
+
+
+def _facts(scored: Scored) -> Singles:
+    grams = scored.found.grams
+    quality, longer = np.zeros(len(grams.count)), np.zeros_like(grams.count)
+    quality[scored.found.rows] = scored.presentable / (1 + np.exp(-scored.scores.clip(-30, 30) / 2))
+    is_stop = grams.words.is_stop
+    for part, added in ((grams.prefix, grams.last), (grams.suffix, grams.first)):
+        np.maximum.at(longer, part[1:], grams.count[1:] * ~is_stop[added[1:]])
+    facts = np.column_stack([grams.nodes[:, DOCUMENTS] - 1, quality, longer / grams.count.clip(1)])
+    facts[0] = 0
+    return facts.astype(np.float32)

@@ -1,0 +1,76 @@
+"""Precision, recall and F1 of each method against the keyphrases that documents came with."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from phrasetide.keyphrases import baselines, cnkprank
+from phrasetide.keyphrases.corpus import tokenized
+from phrasetide.keyphrases.extractor import Extractor
+from phrasetide.keyphrases.phrases import find_phrases
+from phrasetide.keyphrases.selection import Cut, Ranked, choose
+from phrasetide.keyphrases.texts import Document, Texts
+from phrasetide.settings import METHODS, MOST_WORDS
+from phrasetide.state.arrays import Floats, Longs
+from phrasetide.state.errors import InputError
+
+CUTS = (5, 10)
+
+
+class Result(msgspec.Struct, frozen=True):
+    """Means over the documents that hold any of their keyphrases."""
+
+    method: str
+    k: int
+    precision: float
+    recall: float
+    f1: float
+
+
+def evaluate(extractor: Extractor, documents: Iterator[Document]) -> list[Result]:
+    batches = list(tokenized(documents, extractor.segmenter))
+    present = [present_keyphrases(texts.anew()) for texts in batches]
+    if not any(map(np.any, present)):
+        raise InputError(
+            "no document holds any of its keyphrases; give each a list in the field `keyphrases`"
+        )
+    corpus = extractor.corpus_of(batches)
+    methods: dict[str, Callable[..., Ranked]] = {name: extractor.prepared(name, corpus) for name in METHODS}
+    methods |= {
+        f"cnkprank {name}": partial(methods["cnkprank"], ablation=name) for name in cnkprank.ABLATIONS
+    }
+    methods |= {
+        "TF-IDF": partial(baselines.tf_idf, background=corpus.background),
+        "TextRank": baselines.textrank,
+    }
+    figures = np.concatenate(
+        [
+            [measures(method(texts), gold) for method in methods.values()]
+            for texts, gold in zip(map(Texts.anew, batches), present, strict=True)
+        ],
+        axis=-1,
+    )
+    means = figures.mean(axis=-1).round(4).tolist()
+    return [
+        Result(name, k, *row)
+        for name, rows in zip(methods, means, strict=True)
+        for k, row in zip(CUTS, rows, strict=True)
+    ]
+
+
+def present_keyphrases(texts: Texts) -> Longs:
+    """For each document, how many of its keyphrases stand in it. Only those could be found."""
+    found = find_phrases(texts, texts.words >= 0, MOST_WORDS)
+    return np.bincount(found.document[found.is_gold], minlength=len(texts.documents))
+
+
+def measures(ranked: Ranked, gold: Longs) -> Floats:
+    """[cut, measure, document]. Precision divides by k, even where the list is shorter."""
+    (rows, _, ranks), found = choose(ranked, Cut(max(CUTS))), ranked.phrases
+    figures = []
+    for k in CUTS:
+        hits = np.bincount(found.document[rows], found.is_gold[rows] & (ranks < k), len(gold))[gold > 0]
+        figures.append([hits / k, hits / gold[gold > 0], 2 * hits / (k + gold[gold > 0])])
+    return np.array(figures)

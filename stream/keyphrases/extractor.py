@@ -1,0 +1,187 @@
+"""Keyphrases from Python, and the choice of a method."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from itertools import chain
+
+from phrasetide.keyphrases import bert, cnkprank
+from phrasetide.keyphrases.auto import Auto
+from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.corpus import Corpus, in_batches, sample, side_by_side, tokenized
+from phrasetide.keyphrases.den_idf import den_idf
+from phrasetide.keyphrases.documents import Given, as_documents
+from phrasetide.keyphrases.new_words import NewWord
+from phrasetide.keyphrases.selection import Cut, Keyphrase, Ranked, choose, keyphrases_of
+from phrasetide.keyphrases.stat_textrank import stat_textrank
+from phrasetide.keyphrases.take import NEW_WORDS, take
+from phrasetide.keyphrases.texts import Document, Texts
+from phrasetide.keyphrases.vectors import Vectors, WordVectors
+from phrasetide.miner import Miner
+from phrasetide.settings import METHODS, File, Settings
+from phrasetide.sources.lines import read_list
+from phrasetide.state.errors import InputError, SettingsError
+from phrasetide.text.chinese import Segmenter, parse_user_dictionary
+
+log = logging.getLogger(__name__)
+
+MOST = 50
+Method = Callable[[Texts], Ranked]
+
+_OWN_CUTS = {
+    "auto": Cut(MOST, 5, "third"),
+    "take": Cut(MOST, 1, "mean"),
+    "cnkprank": Cut(10),
+    "den-idf": Cut(10),
+    "stat-textrank": Cut(14),
+}
+
+
+class Extractor:
+    """Finds the keyphrases of each document. The keywords are the options of `phrasetide keyphrases`.
+
+    IDF, phrase quality and word vectors are learnt once from `corpus` and `train`, or, with neither, from
+    the documents of each call. `corpus` may also be a `Miner`, whose window is taken as it is now.
+
+    >>> text = "Heat pumps cut bills. A heat pump moves warmth, and heat pumps need little power."
+    >>> best = Extractor().extract([text])[0][0]
+    >>> best.phrase, best.offsets
+    ('heat pump', ((0, 10), (24, 33), (52, 62)))
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        corpus: Given | Miner | None = None,
+        train: Given | None = None,
+        vectors: File | None = None,
+        encoder: str | None = None,
+        domain_field: str | None = None,
+        text_field: str | None = None,
+        segmenter: str = "rjieba",
+        user_dict: File | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise SettingsError(f"--method must be one of {', '.join(METHODS)}")
+        if encoder and not bert.is_installed():
+            raise SettingsError("--encoder needs PyTorch; install phrasetide with its extra [bert]")
+        self.method = method
+        self._encoder = encoder
+        self._vectors = WordVectors.read(vectors) if vectors else None
+        self._read = partial(as_documents, text_field=text_field, domain_field=domain_field)
+        self.background: Background | None = None
+        """A miner's, which is used in place of the corpus's. It may be replaced at any time."""
+        if isinstance(corpus, Miner):
+            self.background = Background(corpus.moment().quality)
+            self._library, self._user_words = corpus.settings.segmenter, corpus.user_words
+        else:
+            self._library = Settings(segmenter=segmenter).segmenter
+            self._user_words = parse_user_dictionary(read_list(user_dict)) if user_dict else []
+        self.segmenter = Segmenter(self._library, self._user_words)
+        self._labelled = self._read_labels(train) if train is not None else []
+        self._corpus = None
+        if corpus is not None and not isinstance(corpus, Miner):
+            self._corpus = self.corpus_of(self._sample(self._read(corpus)))
+        self._method: Method | None = None
+
+    def extract(
+        self, documents: Given, top: int | None = None, cut: float | str | None = None, least: int = 1
+    ) -> list[list[Keyphrase]]:
+        """A list for each document, best first: `top` phrases, or else as many as the method's own cut keeps.
+
+        With `cut`, those that reach a score, or the "mean" or "mode" of the scores, from `least` to `top` of them.
+        """
+        batches = self.batches(self._read(documents), self.cut(top, cut, least), learn=not self._labelled)
+        return list(chain.from_iterable(batches))
+
+    def new_words(self, documents: Given, top: int = MOST) -> list[NewWord]:
+        """Chinese words that the dictionary lacks."""
+        return self.corpus_of(list(tokenized(self._read(documents), self.segmenter))).new_words(
+            top, self._user_words
+        )[:top]
+
+    def cut(self, top: int | None, threshold: float | str | None, least: int) -> Cut:
+        if min(least, MOST if top is None else top) < 1:
+            raise SettingsError("top and least must be 1 or more")
+        if threshold is None:
+            own = _OWN_CUTS[self.method]
+            return Cut(top) if top else own._replace(most=max(own.most, least), least=max(own.least, least))
+        if threshold not in ("mean", "mode"):
+            try:
+                threshold = float(threshold)
+            except ValueError:
+                raise SettingsError(f"--cut is {threshold!r}; give mean, mode or a score") from None
+        return Cut(top or MOST, least, threshold)
+
+    def batches(
+        self, documents: Iterator[Document], cut: Cut, *, learn: bool
+    ) -> Iterator[list[list[Keyphrase]]]:
+        """With `learn` and no corpus of its own, the first documents are the corpus."""
+        first: list[Texts] = []
+        needs_text = self.background is None or (self.method != "auto" and self.method != "stat-textrank")
+        if learn and needs_text and self._corpus is None:
+            first = self._sample(documents)
+            method = self.prepared(self.method, self.corpus_of(first))
+        else:
+            method = self._method = self._method or self.prepared(
+                self.method, self._corpus or self.corpus_of([])
+            )
+
+        def extract(batch: Texts | list[Document]) -> list[list[Keyphrase]]:
+            ranked = method(batch.anew() if isinstance(batch, Texts) else Texts(batch, self.segmenter))
+            return keyphrases_of(ranked.phrases, choose(ranked, cut))
+
+        batches: Iterable[Texts | list[Document]] = chain(first, in_batches(documents))
+        return side_by_side(extract, batches)
+
+    def corpus_of(self, batches: list[Texts]) -> Corpus:
+        return Corpus(batches, self._labelled)
+
+    def prepared(self, method: str, corpus: Corpus) -> Method:
+        """A method with all that it needs learnt, so that threads may share it."""
+        if method == "take":
+            new = [(each.word, None) for each in corpus.new_words(NEW_WORDS, self._user_words)]
+            segmenter = Segmenter(self._library, [*self._user_words, *new])
+            return lambda texts: take(Texts(texts.documents, segmenter) if new else texts)
+        if method == "cnkprank":
+            statistics = cnkprank.learn(corpus.labelled, cnkprank.default_statistics())
+            return partial(cnkprank.cnkprank, statistics=statistics, encode=self.contextual(corpus))
+        own = self.background or corpus.background
+        rank: Callable[[Texts, Background], Ranked] = stat_textrank
+        if method == "den-idf":
+            rank = partial(den_idf, encode=self._vectors or corpus.vectors)
+        elif method == "auto":
+            rank = Auto(own, corpus.labelled)
+        return lambda texts: rank(texts, self.background or own)
+
+    def contextual(self, corpus: Corpus) -> Callable[[Texts], Vectors]:
+        """BERT if it is installed, unless the user has given vectors and no encoder."""
+        if self._encoder or (self._vectors is None and self._has_bert):
+            return self._bert
+        return self._vectors or corpus.vectors
+
+    @cached_property
+    def _bert(self) -> bert.Bert:
+        return bert.Bert(self._encoder)
+
+    @cached_property
+    def _has_bert(self) -> bool:
+        if not bert.is_installed():
+            log.info("cnkprank is using word2vec vectors; for BERT, install phrasetide with its extra [bert]")
+        return bert.is_installed()
+
+    def _sample(self, documents: Iterator[Document]) -> list[Texts]:
+        return list(tokenized(sample(documents), self.segmenter))
+
+    def _read_labels(self, train: Given) -> list[Texts]:
+        labelled = self._sample(document for document in self._read(train) if document.keyphrases)
+        if not labelled:
+            raise InputError(
+                "no document of --train has keyphrases; give each a list in the field `keyphrases`"
+            )
+        if self.method not in ("auto", "cnkprank"):
+            log.info(
+                "%s learns nothing from labels; the documents of --train only add to its corpus", self.method
+            )
+        return labelled

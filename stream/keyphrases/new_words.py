@@ -1,0 +1,169 @@
+"""Chinese words that the dictionary lacks, by the discovery of improved TAKE."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.spelling import spell
+from phrasetide.state import nodes
+from phrasetide.state.arrays import Bools, Floats, Hashes, Longs
+from phrasetide.text.keys import KeyIndex, locate
+from phrasetide.text.lexicon import Part, lexicon
+
+_MOST_WORDS = 4
+_MOST_CHARACTERS = 6
+_LEAST_DOCUMENTS = 2
+_MOST, _FAIR_SHARE = 0.5, 0.2
+_ELSEWHERE = 0.2
+"""A word is a domain's own if the others use it less than this share as often."""
+_IMBALANCE = 0.1
+_INSEPARABLE = 0.7
+_NEVER_FIRST = "我你他她在是的了有也就都还又被把将已愿不没很太"
+_NEVER_LAST = "我你他她在是的了着吗呢吧啊称说为与和及"
+
+
+class NewWord(msgspec.Struct, frozen=True):
+    word: str
+    domain: str
+    score: float
+    count: int
+    emi: float
+    entropy: float
+
+
+def discover(domains: Mapping[str, Grams], top: int, known: Hashes) -> list[NewWord]:
+    """The best `top` of each domain, all in order of score. `known` has the keys of the user's own words."""
+    words = []
+    keys, counts = (
+        np.concatenate([np.zeros(0, kind), *(getattr(grams, name)[1:] for grams in domains.values())])
+        for name, kind in (("key", np.uint64), ("count", np.int32))
+    )
+    distinct, places = np.unique(keys, return_inverse=True)
+    everywhere, index = np.bincount(places, counts), KeyIndex(distinct)
+    sizes = {name: int(grams.count[grams.unigrams].sum()) for name, grams in domains.items()}
+    for name, grams in domains.items():
+        rows = _candidates(grams, known)
+        count, others = grams.count[rows], sum(sizes.values()) - sizes[name]
+        is_own = (everywhere[index.rows(grams.key[rows])] - count) * sizes[
+            name
+        ] <= _ELSEWHERE * count * others
+        words += _best(name, grams, rows[is_own | (others == 0)], sizes[name], top)
+    return sorted(words, key=lambda each: (-each.score, each.word, each.domain))
+
+
+def _best(domain: str, grams: Grams, rows: Longs, size: int, top: int) -> list[NewWord]:
+    """0.4 frequency + 0.3 enhanced mutual information + 0.3 boundary entropy, each scaled to 0–1."""
+    if not len(rows):
+        return []
+    count, emi = grams.count[rows], _enhanced_mutual_information(grams, rows, size)
+    left, right = (_entropy(grams, part)[rows] for part in (grams.suffix, grams.prefix))
+    entropy = (left + right) / 2 - _IMBALANCE * np.abs(left - right)
+    scores = 0.4 * _scaled(np.log(count)) + 0.3 * _scaled(emi) + 0.3 * _scaled(entropy)
+    best = np.lexsort((grams.key[rows], -scores))
+    best = best[np.sort(np.unique(grams.key[rows[best]], return_index=True)[1])][:top]
+    columns = (scores[best].round(4), count[best], emi[best].round(2), entropy[best].round(2))
+    return [
+        NewWord(word, domain, *figures)
+        for word, *figures in zip(
+            spell(grams, rows[best].tolist()), *(each.tolist() for each in columns), strict=True
+        )
+    ]
+
+
+def _candidates(grams: Grams, known: Hashes) -> Longs:
+    words = grams.words
+    is_chinese = words.keys.starts_han & words.keys.ends_han
+    is_unfit = (
+        words.is_stop
+        | ~is_chinese
+        | np.isin(words.parts, (Part.NUMBER, Part.TIME)) & (words.keys.characters > 1)
+    )
+    characters = grams.sum_over_words(words.keys.characters)
+    fits = (grams.sum_over_words(is_unfit.astype(np.int32)) == 0) & (grams.length <= _MOST_WORDS)
+    fits &= (
+        (characters > 1)
+        & (characters <= _MOST_CHARACTERS)
+        & (grams.nodes[:, nodes.DOCUMENTS] >= _LEAST_DOCUMENTS)
+    )
+    rows = np.flatnonzero(fits & _occur_together(grams) & ~_is_fragment(grams))
+    rows = rows[~_is_mere_phrase(grams, rows)]
+    return np.asarray(
+        rows[~locate(grams.key[rows], lexicon().keys)[0] & ~np.isin(grams.key[rows], known)], np.int64
+    )
+
+
+def _occur_together(grams: Grams) -> Bools:
+    """Whether, at every joint, it accounts for most uses of one side.
+
+    Where both sides could be words by themselves, it must account for a fair share of the other's too.
+    """
+    together, characters = (
+        np.ones(len(grams.count), np.bool_),
+        grams.sum_over_words(grams.words.keys.characters),
+    )
+    left: np.ndarray = np.arange(len(grams.count))
+    for taken in range(1, _MOST_WORDS):
+        left, right = grams.prefix[left], np.arange(len(grams.count))
+        for _ in range(_MOST_WORDS):
+            right = np.where(grams.length[right] > taken, grams.suffix[right], right)
+        rarer, commoner = np.sort([grams.count[left], grams.count[right]], axis=0)
+        commoner *= np.minimum(characters[left], characters[right]) > 1
+        together &= (left == 0) | (grams.count >= np.maximum(_MOST * rarer, _FAIR_SHARE * commoner))
+    return together
+
+
+def _is_fragment(grams: Grams) -> Bools:
+    longer = np.zeros_like(grams.count)
+    for part in (grams.prefix, grams.suffix):
+        np.maximum.at(longer, part, grams.count)
+    is_number = grams.words.parts[grams.first] == Part.NUMBER
+    after_number = np.bincount(grams.suffix, grams.count * is_number, len(longer))
+    fragment: Bools = (longer > _INSEPARABLE * grams.count) | (3 * after_number > grams.count)
+    return fragment
+
+
+def _is_mere_phrase(grams: Grams, rows: Longs) -> Bools:
+    """As 数据显示, which is a clause, and 我要, which hides a stop word. What is quoted is a name all the same."""
+    words, tallies, count = grams.words, grams.nodes[rows], grams.count[rows]
+    last = grams.last[rows]
+    is_clause = (words.parts[last] == Part.VERB) & (words.keys.characters[last] > 1)
+    is_label = tallies[:, nodes.AFTER_BREAK] + tallies[:, nodes.BEFORE_BREAK] > (1 + _INSEPARABLE) * count
+    texts = ["".join(grams.folded(row)) for row in rows.tolist()]
+    hides_stop = np.array([text[0] in _NEVER_FIRST or text[-1] in _NEVER_LAST for text in texts], np.bool_)
+    mere: Bools = (is_clause | is_label | hides_stop) & (2 * tallies[:, nodes.QUOTED] < count)
+    return mere
+
+
+def _enhanced_mutual_information(grams: Grams, rows: Longs, size: int) -> Floats:
+    """log2(p / Π (pᵢ − p)), over its words. One that the segmenter guessed whole is measured by its characters."""
+    words = grams.words
+    word_counts = grams.count[grams.unigrams]
+    by_character: Counter[str] = Counter()
+    for word in np.flatnonzero(words.keys.ends_han).tolist():
+        for character in words.texts[word]:
+            by_character[character] += int(word_counts[word])
+    emi = np.empty(len(rows))
+    for place, row in enumerate(rows.tolist()):
+        parts = word_counts[grams.last[grams.path(row)]]
+        if len(parts) == 1:
+            parts = np.array([by_character[character] for character in grams.folded(row)[0]])
+        count = grams.count[row]
+        emi[place] = (np.log2(count / size) - np.log2((np.maximum(parts - count, 0) + 1) / size).sum()) / (
+            len(parts) - 1
+        )
+    return emi
+
+
+def _entropy(grams: Grams, shorter: np.ndarray) -> Floats:
+    """In bits, of the neighbours on one side. Each break, and each word too rare to be counted, is distinct."""
+    count = grams.count.clip(1).astype(np.float64)
+    repeats = np.bincount(shorter, count * np.log2(count), len(count))
+    bits: Floats = np.log2(count) - repeats / count
+    return bits
+
+
+def _scaled(values: Floats) -> Floats:
+    return (values - values.min()) / np.ptp(values) if np.ptp(values) else np.ones(len(values))

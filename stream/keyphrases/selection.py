@@ -1,0 +1,201 @@
+"""From scored candidates to each document's list."""
+
+import unicodedata
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from phrasetide.keyphrases.phrases import Phrases
+from phrasetide.keyphrases.tags import Tag
+from phrasetide.state.arrays import Bools, Floats, Ints, Longs, as_text
+from phrasetide.state.compiled import kernel
+from phrasetide.text.characters import encodable
+from phrasetide.text.tokenizer import source_spans
+
+_DECIMALS = 4
+_POOL = 3
+"""With a penalty for overlaps, this many times as many candidates are looked at as are wanted."""
+
+
+class Keyphrase(msgspec.Struct, frozen=True, gc=False):
+    """`text[start:end]` is a spelling of the phrase, for each pair of `offsets`. So too for the title."""
+
+    phrase: str
+    score: float
+    offsets: tuple[tuple[int, int], ...]
+    title_offsets: tuple[tuple[int, int], ...]
+
+
+class Ranked(NamedTuple):
+    phrases: Phrases
+    scores: Floats
+    overlap: float = 0.0
+    """The share of its score that a phrase loses if all its uses overlap those of better phrases."""
+
+
+class Cut(NamedTuple):
+    """Keep from `least` to `most` phrases: as many as reach the threshold.
+
+    That is a score, the "mean" or "mode" of the document's scores, or a "third" of its best.
+    """
+
+    most: int
+    least: int = 1
+    threshold: float | str = -np.inf
+
+
+class Chosen(NamedTuple):
+    """Rows of the phrases, document by document and best first."""
+
+    rows: Ints
+    scores: Floats
+    ranks: Longs
+    """From 0 in each document."""
+
+
+def choose(ranked: Ranked, cut: Cut) -> Chosen:
+    """Of equal scores, the phrase that is used first wins."""
+    found = ranked.phrases
+    most = min(cut.most, int(np.diff(found.bounds).max()))
+    pool = np.empty(len(found), np.int32)
+    pool = pool[: _best(ranked.scores, found.bounds, most * (_POOL if ranked.overlap else 1), pool)]
+    scores, documents = ranked.scores[pool], found.document[pool]
+    if ranked.overlap:
+        uses, use_bounds = _uses_of(found, pool)
+        bounds, covered = (
+            np.searchsorted(documents, np.arange(len(found.bounds))),
+            np.zeros_like(found.texts.tags),
+        )
+        spans = (found.firsts[uses], found.lasts[uses], use_bounds)
+        _discount(scores, bounds, *spans, ranked.overlap, most, covered, np.zeros(len(pool), np.bool_))
+        order = np.lexsort((-scores, documents))
+        pool, scores = pool[order], scores[order]
+    ranks = np.arange(len(pool)) - np.searchsorted(documents, documents)
+    kept = (ranks < most) & ((ranks < cut.least) | (scores >= _thresholds(ranked, cut)[pool] - 1e-9))
+    return Chosen(pool[kept], scores[kept], ranks[kept])
+
+
+def _thresholds(ranked: Ranked, cut: Cut) -> Floats:
+    found, scores = ranked.phrases, ranked.scores
+    if cut.threshold == "third":
+        return np.asarray(found.by_document(np.maximum, scores) / 3, np.float64)
+    if cut.threshold == "mean":
+        return np.asarray(
+            found.by_document(np.add, scores) / np.diff(found.bounds)[found.document], np.float64
+        )
+    if cut.threshold == "mode":
+        thresholds = np.empty(len(found))
+        for start, stop in pairwise(np.unique(found.bounds).tolist()):
+            values, counts = np.unique(np.floor(scores[start:stop] * 100 + 1e-9) / 100, return_counts=True)
+            thresholds[start:stop] = values[counts.argmax()]
+        return thresholds
+    return np.broadcast_to(float(cut.threshold), len(found))
+
+
+def _uses_of(found: Phrases, rows: Ints) -> tuple[Longs, Longs]:
+    """The uses of these phrases, a phrase after another, and where each phrase's start."""
+    numbers = np.full(len(found), -1, np.int32)
+    numbers[rows] = np.arange(len(rows))
+    owners = numbers[found.phrase_of]
+    uses = np.flatnonzero(owners >= 0)
+    return uses[np.argsort(owners[uses], kind="stable")], np.append(0, np.cumsum(found.count[rows]))
+
+
+def keyphrases_of(found: Phrases, chosen: Chosen) -> list[list[Keyphrase]]:
+    texts = found.texts
+    uses, bounds = _uses_of(found, chosen.rows)
+    firsts, lasts = found.firsts[uses], found.lasts[uses]
+    documents, starts, ends = source_spans(texts.sources, texts.tokens, firsts, lasts)
+    in_title = texts.in_title[firsts]
+    shift = np.array([document.body_start for document in texts.documents])[documents] * ~in_title
+    offsets = tuple(zip((starts - shift).tolist(), (ends - shift).tolist(), strict=True))
+    middles = bounds[:-1] + np.diff(np.append(0, np.cumsum(in_title))[bounds])
+
+    # Titles and first words have capitals that are not the phrase's own.
+    unfit = 2 * in_title + (texts.tags[firsts - 1] == Tag.FULL_STOP)
+    shown = np.minimum.reduceat(unfit * len(uses) + np.arange(len(uses)), bounds[:-1]) % max(len(uses), 1)
+    columns = (bounds[:-1].tolist(), middles.tolist(), bounds[1:].tolist())
+    keyphrases = [
+        Keyphrase(phrase, score, offsets[middle:stop], offsets[start:middle])
+        for phrase, score, start, middle, stop in zip(
+            written(found, firsts[shown], lasts[shown]),
+            chosen.scores.round(_DECIMALS).tolist(),
+            *columns,
+            strict=True,
+        )
+    ]
+    edges = np.searchsorted(found.document[chosen.rows], np.arange(len(texts.documents) + 1))
+    return [keyphrases[start:stop] for start, stop in pairwise(edges.tolist())]
+
+
+def tagged_line(id_: str, keyphrases: list[Keyphrase]) -> bytes:
+    return msgspec.json.encode({"id": encodable(id_), "keyphrases": keyphrases})
+
+
+def written(found: Phrases, firsts: Ints, lasts: Ints) -> list[str]:
+    """Runs of tokens as they stand, but for markup and line breaks."""
+    tokens = found.texts.tokens
+    text = as_text(tokens.chars)
+    spans = zip(tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True)
+    return [unicodedata.normalize("NFC", " ".join(text[start:end].split())) for start, end in spans]
+
+
+@kernel
+def _best(scores: Floats, bounds: Longs, most: int, best: Ints) -> int:
+    """List each document's highest, in order, by insertion."""
+    start = 0
+    for document in range(len(bounds) - 1):
+        stop = start
+        for row in range(bounds[document], bounds[document + 1]):
+            if stop - start < most:
+                stop += 1
+            elif scores[row] <= scores[best[stop - 1]]:
+                continue
+            at = stop - 1
+            while at > start and scores[best[at - 1]] < scores[row]:
+                best[at] = best[at - 1]
+                at -= 1
+            best[at] = row
+        start = stop
+    return start
+
+
+@kernel
+def _discount(
+    scores: Floats,
+    bounds: Longs,
+    firsts: Ints,
+    lasts: Ints,
+    use_bounds: Longs,
+    overlap: float,
+    most: int,
+    covered: np.ndarray,
+    taken: Bools,
+) -> None:
+    """Take the best phrase again and again, each time at its score less what it shares with those taken."""
+    for document in range(len(bounds) - 1):
+        start, stop = bounds[document], bounds[document + 1]
+        for _ in range(min(most, stop - start)):
+            best, best_score = -1, -np.inf
+            for row in range(start, stop):
+                if scores[row] <= best_score and not taken[row]:
+                    break
+                if taken[row]:
+                    continue
+                shared = 0
+                for use in range(use_bounds[row], use_bounds[row + 1]):
+                    touches = 0
+                    for token in range(firsts[use], lasts[use] + 1):
+                        touches |= covered[token]
+                    shared += touches
+                score = scores[row] * (1 - overlap * shared / (use_bounds[row + 1] - use_bounds[row]))
+                if score > best_score:
+                    best, best_score = row, score
+            scores[best], taken[best] = best_score, True
+            for use in range(use_bounds[best], use_bounds[best + 1]):
+                for token in range(firsts[use], lasts[use] + 1):
+                    covered[token] = 1
+        for row in range(start, stop):
+            scores[row] = scores[row] if taken[row] else -np.inf

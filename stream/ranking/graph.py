@@ -1,0 +1,73 @@
+"""PageRank, on many small graphs at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phrasetide.state.arrays import Floats, Ints, Longs
+from phrasetide.state.compiled import kernel
+
+DAMPING = 0.85
+_MOST_ROUNDS = 200
+
+
+class Graph(NamedTuple):
+    """Links that join two nodes, with a weight for each direction. Links that repeat add up."""
+
+    left: Ints
+    right: Ints
+    rightward: Floats
+    leftward: Floats
+
+
+def undirected(left: Ints, right: Ints, weights: Floats | None = None) -> Graph:
+    weights = np.ones(len(left)) if weights is None else weights
+    return Graph(left, right, weights, weights)
+
+
+def page_rank(graph: Graph, restart: Floats, bounds: Longs, tolerance: float = 1e-6) -> Floats:
+    """rank(i) = (1 − d) · restart(i) + d · Σ w(j, i) / out(j) · rank(j), over the neighbours j of i.
+
+    Graph n has the nodes from `bounds[n]` to `bounds[n + 1]`, and its links come before those of the next.
+    Each is iterated until its own ranks settle, so they do not depend on its company.
+
+    >>> page_rank(undirected(np.int32([0, 0]), np.int32([1, 2])), np.ones(3), np.array([0, 3])).round(3)
+    array([1.459, 0.77 , 0.77 ])
+    """
+    ranks = restart.astype(np.float64)
+    _iterate(graph, ranks.copy(), bounds, tolerance, ranks, *np.zeros((3, len(ranks))))
+    return ranks
+
+
+@kernel
+def _iterate(
+    graph: Graph,
+    restart: Floats,
+    bounds: Longs,
+    tolerance: float,
+    ranks: Floats,
+    out: Floats,
+    passed: Floats,
+    received: Floats,
+) -> None:
+    left, right, rightward, leftward = graph
+    stop = 0
+    for number in range(len(bounds) - 1):
+        start = stop
+        while stop < len(left) and left[stop] < bounds[number + 1]:
+            out[left[stop]] += rightward[stop]
+            out[right[stop]] += leftward[stop]
+            stop += 1
+        for _ in range(_MOST_ROUNDS):
+            for node in range(bounds[number], bounds[number + 1]):
+                passed[node], received[node] = ranks[node] / out[node] if out[node] > 0 else 0.0, 0.0
+            for link in range(start, stop):
+                one, other = np.uint64(left[link]), np.uint64(right[link])
+                received[other] += rightward[link] * passed[one]
+                received[one] += leftward[link] * passed[other]
+            change = total = 0.0
+            for node in range(bounds[number], bounds[number + 1]):
+                rank = (1 - DAMPING) * restart[node] + DAMPING * received[node]
+                change, total, ranks[node] = change + abs(rank - ranks[node]), total + rank, rank
+            if change <= tolerance * total:
+                break
