@@ -14,9 +14,12 @@ from phrasetide.state.errors import InputError
 from phrasetide.text.characters import HAN, SPACE, to_plain
 from phrasetide.text.scan import LONGEST_WORD
 
-_ENTRY = re.compile(r"(.+?)(?:\s+([0-9]+))?(?:\s+[a-z]+)?")
+# A spreadsheet saves the columns with commas or semicolons, and perhaps in quotes.
+_ENTRY = re.compile(r'(.+?)(?:[\s,;"]++([0-9]+)(?:\.0+)?)?(?:[\s,;"]++[a-z]+)?')
+_LONGEST_ENTRY = 1000
+_MOST_ENTRIES = 2_000_000
 _NAME_DOT = ord("·")
-_COMMA, _NEWLINE = map(ord, ",\n")
+_COMMA, _NEWLINE, _BLANK = map(ord, ",\n ")
 _LINE = 8192
 """Characters to a call. The words of so many stay in the processor's cache."""
 _MOST_FREQUENT = 10**9
@@ -26,13 +29,21 @@ UserWord = tuple[str, int | None]
 
 def parse_user_dictionary(lines: Iterable[str]) -> list[UserWord]:
     """Read jieba's format: on each line a word, then an optional frequency and tag."""
-    entries = [match for line in lines if (match := _ENTRY.fullmatch(line.strip()))]
-    for entry in entries:
+    words: list[UserWord] = []
+    for line in lines:
+        if len(line) > _LONGEST_ENTRY or len(words) == _MOST_ENTRIES:
+            raise InputError(
+                f"the user dictionary has over {_MOST_ENTRIES:,} words, or a line of over {_LONGEST_ENTRY:,} "
+                "characters; give it a word on each line"
+            )
+        if not (entry := _ENTRY.fullmatch(line.strip().strip(',;"'))):
+            continue
         if entry[2] and int(entry[2]) > _MOST_FREQUENT:
             raise InputError(
                 f"the user dictionary gives {entry[1]!r} a frequency over {_MOST_FREQUENT}; lower it"
             )
-    return [(to_plain(entry[1]), int(entry[2]) if entry[2] else None) for entry in entries]
+        words.append((to_plain(entry[1]), int(entry[2]) if entry[2] else None))
+    return words
 
 
 class Segmenter:
@@ -148,6 +159,7 @@ def _apply_cuts(
                     start = word_starts[count]
                 elif kinds[chars[start - 1]] == SPACE:
                     start -= 1  # between scripts a space is optional, so it belongs to the spelling
+                    chars[start] = _BLANK  # and a tab does not
             for index in range(starts[token] + 1, stop if is_han else 0):
                 in_name = _NAME_DOT in (plain[chars[index]], plain[chars[index - 1]])
                 if (cuts[index] and not in_name) or index - start >= LONGEST_WORD:
