@@ -160,6 +160,18 @@ def test_events_start_with_the_snapshot_and_nothing_can_be_written(port):
     assert data.decode()[6:-1] == get(port, "/api/snapshot")[1]
 
 
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Cookie": "x" * 30_000}, {200}),
+        ({"Cookie": "x" * 70_000}, {400, 431}),
+        ({"Content-Length": "1000000000"}, {413}),
+    ],
+)
+def test_a_request_past_the_limits_is_refused(headers, status, port):
+    assert get(port, "/healthz", headers)[0] in status
+
+
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert (

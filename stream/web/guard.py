@@ -5,12 +5,15 @@ import binascii
 import hmac
 import re
 from collections.abc import Collection
+from itertools import chain
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 HEALTH_CHECKS = ("/healthz", "/readyz")
+LARGEST_HEAD = LARGEST_BODY = 64 << 10
+_CLOSE = {"Connection": "close"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
@@ -37,9 +40,14 @@ class Guard:
         await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> ASGIApp | None:
+        headers = Headers(scope=scope)
+        head = [scope["raw_path"], scope["query_string"], *chain.from_iterable(headers.raw)]
+        if sum(map(len, head)) > LARGEST_HEAD:
+            return PlainTextResponse(f"a request's head may have {LARGEST_HEAD:,} bytes\n", 431, _CLOSE)
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_BODY:
+            return PlainTextResponse("no route reads a body; send none\n", 413, _CLOSE)
         if scope["path"] in HEALTH_CHECKS:
             return None
-        headers = Headers(scope=scope)
         if self._hosts and re.sub(r":\d+$", "", headers.get("host", "").lower()) not in self._hosts:
             return PlainTextResponse("this Host is not allowed; name it with --allow-host\n", 400)
         if self._token and not hmac.compare_digest(

@@ -15,7 +15,7 @@ from starlette.routing import Router
 
 from phrasetide.runner import Runner
 from phrasetide.state.errors import PhrasetideError, SettingsError
-from phrasetide.web.guard import Guard
+from phrasetide.web.guard import LARGEST_HEAD, Guard
 from phrasetide.web.live import Broadcast
 from phrasetide.web.routes import routes
 from phrasetide.web.status import status
@@ -62,7 +62,14 @@ def serving(runner: Runner, listener: socket.socket, access: Access, *, syntheti
     broadcast = Broadcast(runner.desk, report)
     guarded = Guard(Router(routes(runner, broadcast, report), redirect_slashes=False), hosts, access.token)
     config = uvicorn.Config(
-        guarded, lifespan="off", ws="none", timeout_graceful_shutdown=1, log_config=None, access_log=False
+        guarded,
+        http="h11",  # httptools, if it is installed, would take a head of any size
+        h11_max_incomplete_event_size=LARGEST_HEAD,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=1,
+        log_config=None,
+        access_log=False,
     )
     server = uvicorn.Server(config)
     loop = asyncio.new_event_loop()
