@@ -2,11 +2,14 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from phrasetide.settings import MOST_WORDS, File, Settings
-from phrasetide.sources.lines import read_list
+from phrasetide.sources.limits import LARGEST_LIST, MOST_LISTED
+from phrasetide.sources.lines import is_comment, read_list
 from phrasetide.state.arrays import Hashes
 from phrasetide.state.errors import InputError
 from phrasetide.text.chinese import Segmenter
@@ -16,7 +19,7 @@ from phrasetide.text.tokenizer import fold_phrases
 log = logging.getLogger(__name__)
 
 MOST_WATCHED = 500
-_SEPARATOR = re.compile(r"\s*(?:=>|[=＝,，;；、\t|])\s*")
+_SEPARATOR = re.compile(r"=>|[=＝,，;；、\t|]")
 
 
 class Group(NamedTuple):
@@ -78,23 +81,34 @@ class ListFiles:
 
     def _groups(self, path: File | None, *, joined: bool = False) -> tuple[Group, ...]:
         """A group for each line if `joined`, else for each phrase."""
+        lines = list(_lines(path)) if path else []
+        folded = iter(
+            fold_phrases([each for _, phrases in lines for each in phrases], self._segmenter) if lines else ()
+        )
         groups = []
-        for number, line in enumerate(read_list(path) if path else (), 1):
-            phrases = [cell for each in _SEPARATOR.split(line.strip()) if (cell := each.strip('"“” \u00a0'))]
-            if not phrases or re.match(r"#(\s|$)", line.strip()):
-                continue
-            folded = fold_phrases(phrases, self._segmenter)
-            if None in folded:
+        for number, phrases in lines:
+            texts = list(takewhile(bool, (text or "" for text in islice(folded, len(phrases)))))
+            if len(texts) < len(phrases):
                 raise InputError(
-                    f"{path}, line {number}: {phrases[folded.index(None)]!r} could never be found; "
+                    f"{path}, line {number}: {phrases[len(texts)][:100]!r} could never be found; "
                     f"write 1 to {MOST_WORDS} words with no punctuation between, or start a comment with '# '"
                 )
-            texts = [text for text in folded if text]
             if joined:
                 groups.append(Group(phrases[0], tuple(dict.fromkeys(texts))))
             else:
                 groups += [Group(phrase, (text,)) for phrase, text in zip(phrases, texts, strict=True)]
         return tuple(dict.fromkeys(groups))
+
+
+def _lines(path: File) -> Iterator[tuple[int, list[str]]]:
+    """The number and the phrases of each line that has any."""
+    count = 0
+    for number, line in enumerate(read_list(path, LARGEST_LIST), 1):
+        phrases = [cell for each in _SEPARATOR.split(line) if (cell := each.strip().strip('"“”').strip())]
+        if phrases and not is_comment(line):
+            if (count := count + len(phrases)) > MOST_LISTED:
+                raise InputError(f"{path} has over {MOST_LISTED:,} phrases; shorten it")
+            yield number, phrases
 
 
 def _stamp(path: File) -> object:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from phrasetide.cli.console import progress_bar
 from phrasetide.ranking.knowledge_files import compile_knowledge, read_knowledge
+from phrasetide.sources.limits import LARGEST_KNOWLEDGE, MB
+from phrasetide.sources.unzip import GZIP_MAGIC
 from phrasetide.state.errors import InputError, OutputError, SettingsError
 
 log = logging.getLogger(__name__)
@@ -59,12 +61,14 @@ def _download(language: str, mirror: str, folder: Path) -> Path:
             size = reply.length
             while block := reply.read(1 << 20):
                 file.write(block)
+                if file.tell() > LARGEST_KNOWLEDGE:
+                    raise InputError(f"{url} is larger than {LARGEST_KNOWLEDGE // MB:,} MB; check --mirror")
                 progress(file.tell() / size if size else 0)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise InputError(
             f"cannot download {url} ({error}); check --language, or fetch it and name the file"
         ) from error
     with path.open("rb") as file:
-        if file.read(2) != b"\x1f\x8b":
+        if file.read(2) != GZIP_MAGIC:
             raise InputError(f"{url} is not a title dump; check --mirror")
     return path

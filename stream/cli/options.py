@@ -1,13 +1,14 @@
 """Options that several commands share. Each is also a variable and a key of the config file."""
 
 import os
+import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from phrasetide.settings import MOST_WORDS, SCORERS, SEGMENTERS
+from phrasetide.state.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -54,29 +55,39 @@ def _load_config(context: click.Context, _parameter: click.Parameter, path: str 
         if isinstance(each, click.Option)
     }
     context.default_map = {}
-    for key, value in table.items():
-        name = key.strip().lower().removeprefix("--").replace("-", "_")
+    for name, value in table.items():
         if name not in known:
             raise click.UsageError(
-                f"{path}: {key!r} is not an option; see `phrasetide {context.info_name} --help`"
+                f"{path}: {name!r} is not an option; see `phrasetide {context.info_name} --help`"
             )
         values = value if isinstance(value, list) else [value]
         if any(isinstance(each, dict | list) for each in values) or (
             len(values) != 1 and not known[name].multiple
         ):
-            raise click.UsageError(f"{path}: {key!r} takes a single value")
+            raise click.UsageError(f"{path}: {name!r} takes a single value")
         context.default_map[name] = list(map(str, values)) if known[name].multiple else str(values[0])
 
 
 def _read_toml(path: str) -> dict[str, Any]:
     import tomllib
 
+    from phrasetide.sources.limits import LARGEST_CONFIG
+    from phrasetide.sources.lines import read_list
+
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise click.UsageError(f"cannot read {path}: {error.strerror}; check --config") from error
-    except ValueError as error:
-        raise click.UsageError(f"{path} is not TOML in UTF-8 ({error}); put text in double quotes") from error
+        table = tomllib.loads("\n".join(read_list(path, LARGEST_CONFIG)))
+    except InputError as error:
+        raise click.UsageError(f"--config: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise click.UsageError(
+            f"{path} is not TOML ({error}); put text in straight double quotes, and a path with \\ in single ones"
+        ) from error
+    options = {
+        re.sub(r"[\s-]+", "_", key.strip().lower().removeprefix("--")): value for key, value in table.items()
+    }
+    if len(options) < len(table):
+        raise click.UsageError(f"{path} sets an option twice, in two spellings; keep one")
+    return options
 
 
 class _Listed(click.types.StringParamType):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from phrasetide.ranking.knowledge import KnowledgeBase, built_in_knowledge, from_phrases, merged
 from phrasetide.settings import File
-from phrasetide.sources.lines import explained, read_list
+from phrasetide.sources.lines import explained, is_comment, read_list
 from phrasetide.state.errors import InputError
 from phrasetide.text.cache import pack, unpack
 
@@ -21,7 +21,11 @@ _MAGIC = b"\x89phrasetide kb\r\n"
 _FORMAT = 1
 _HEADER = struct.Struct("<16sII40x")
 _QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
-_COLUMN_AFTER = re.compile(r"\t.*|[,;]\s*[\d.]*\s*$")
+_LONGEST_ENTRY = 1000
+_CSV_CELL = re.compile(r'\s*("[^"]*"|[^,;\t|]+)')
+_TAB_CELL = re.compile(r"\s*([^\t]+)")
+_LETTER = re.compile(r"[^\W\d_]")
+_NUMBERS_AFTER = re.compile(r'(?:[,;][\s"]*+[\d.]*+[\s"]*+)+$')
 
 
 def read_knowledge(paths: Sequence[File]) -> KnowledgeBase:
@@ -43,12 +47,18 @@ def compile_knowledge(knowledge: KnowledgeBase) -> bytes:
 
 
 def _entries(path: File) -> Iterator[str]:
-    lines = read_list(path)
+    lines = (line for line in read_list(path) if 0 < len(line) <= _LONGEST_ENTRY)
     first = next(lines, "")
-    if first == "page_title":  # the dump's header
+    if first.strip() == "page_title":  # the dump's header
         titles = (line.replace("_", " ") for line in lines if not line.startswith(("List_of_", "Lists_of_")))
         return (_QUALIFIER.sub("", title) if title.endswith((")", "）")) else title for title in titles)
-    return (_COLUMN_AFTER.sub("", line.strip()) for line in chain([first], lines))
+    cell = _CSV_CELL if ".csv" in Path(str(path).lower()).suffixes else _TAB_CELL
+    return (_phrase(cell.findall(line)) for line in chain([first], lines) if not is_comment(line))
+
+
+def _phrase(cells: list[str]) -> str:
+    """Other columns may hold a row's number, a count or a note."""
+    return _NUMBERS_AFTER.sub("", next(filter(_LETTER.search, cells), cells[0] if cells else ""))
 
 
 def _is_compiled(path: File) -> bool:

@@ -12,6 +12,21 @@ from phrasetide.state.arrays import Bytes, Longs, Objects
 from phrasetide.state.timeline import UNDATED
 
 
+class Mark(msgspec.Struct, frozen=True):
+    """A place between two records of a file, where reading can go on."""
+
+    offset: int
+    """In bytes of its text, unzipped and as UTF-8."""
+    line: int
+    records: int
+    checksum: int
+    """Of the last bytes before it."""
+    is_mid_line: bool = False
+    """The record before it had no line end."""
+    time: int = UNDATED
+    """That record's time, which undated ones after it take."""
+
+
 class Lane(msgspec.Struct, eq=False):
     """One ordered run of records, such as a file or a partition, and how far it has been counted."""
 
@@ -24,6 +39,10 @@ class Lane(msgspec.Struct, eq=False):
     """How many records at the start of a file are replayed in order of time."""
     memory: bytes = b""
     """What a source that has no offsets must remember instead."""
+    mark: Mark | None = None
+    """At or before the cursor."""
+    span: int = 0
+    """The time that a file covers."""
 
 
 class Health(NamedTuple):
@@ -60,6 +79,8 @@ class Batch:
         )
         lanes = np.empty(size, np.object_)
         lanes.fill(lane)
+        if isinstance(places, range):  # NumPy would walk it in Python
+            places = np.arange(places.start, places.stop)
         positions = (np.asarray(places, np.int64), cursors)
         return cls(texts, documents.times, documents.faults, *positions, lanes, *details)
 

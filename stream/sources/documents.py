@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from phrasetide.sources.limits import LONGEST_DOCUMENT, LONGEST_RECORD, MB
 from phrasetide.sources.times import AMBIGUOUS, UNREADABLE, read_times
 from phrasetide.state.arrays import Bytes, Longs
 from phrasetide.state.errors import InputError
@@ -19,8 +20,6 @@ TITLE_FIELDS = ("title",)
 TITLE_END = "\n\n"
 KEYPHRASE_FIELDS = ("keyphrases", "keywords")
 TIME_FIELDS = ("time", "timestamp", "created_at", "published", "published_at", "pubdate", "date")
-LONGEST_DOCUMENT = 16 << 20
-"""In characters."""
 
 _SAMPLE = 100
 _decode_json = msgspec.json.Decoder().decode
@@ -53,7 +52,7 @@ ADVICE = {
     Fault.BAD_TIME: "write times as ISO 8601, or name another field with --time-field",
     Fault.AMBIGUOUS_DATE: "day and month could be either way round, so write dates as 2027-01-31",
     Fault.NO_TEXT_FIELD: "name the field with --text-field",
-    Fault.TOO_LONG: f"a document may have {LONGEST_DOCUMENT:,} characters",
+    Fault.TOO_LONG: f"a document may have {LONGEST_DOCUMENT:,} characters, and its record {LONGEST_RECORD // MB} MB",
 }
 
 Record = Mapping[str, Any] | str | Fault
@@ -78,9 +77,10 @@ def decode_json(data: bytes) -> Record:
     try:
         value = _decode_json(data)
     except (ValueError, RecursionError):
-        # Programs write lone surrogates and NaN, and people leave a comma after a line.
+        # Programs write lone surrogates and NaN, people leave a comma after a line, and join files
+        # that each have a byte-order mark.
         try:
-            value = json.loads(data.decode().rstrip(", \r"), strict=False)
+            value = json.loads(data.decode("utf-8-sig").rstrip(", \r\n"), strict=False)
         except UnicodeDecodeError:
             return Fault.BAD_ENCODING
         except (ValueError, RecursionError):

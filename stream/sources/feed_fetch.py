@@ -12,11 +12,12 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from phrasetide.sources.feed_items import LARGEST_FEED
+from phrasetide.sources.limits import LARGEST_FEED, MB
 from phrasetide.state.errors import InputError, SettingsError
 
 TIMEOUT_S = 30.0
 _LONGEST_WAIT_S = 86_400
+_ZIPPED_BLOCK = 4096
 
 
 class FetchError(InputError):
@@ -93,10 +94,12 @@ async def _read(response: httpx.Response, name: str) -> Reply:
     if headers.get("Content-Encoding", "gzip").lower() not in ("gzip", "identity", "deflate", ""):
         raise FetchError(f"{name} is compressed in a way that was not asked for")
     body = bytearray()
-    async for block in response.aiter_bytes():
+    # httpx unzips each block whole, and a block may grow a thousandfold.
+    in_small_blocks = httpx.Response(200, headers=headers, content=response.aiter_raw(_ZIPPED_BLOCK))
+    async for block in in_small_blocks.aiter_bytes():
         body += block
         if len(body) > LARGEST_FEED:
-            raise FetchError(f"{name} is larger than {LARGEST_FEED >> 20} MB")
+            raise FetchError(f"{name} is larger than {LARGEST_FEED // MB} MB")
     age = re.search(r"max-age=(\d{1,9})", headers.get("Cache-Control", ""))
     etag, modified = (
         value if (value := headers.get(key, "")).isascii() else "" for key in ("ETag", "Last-Modified")

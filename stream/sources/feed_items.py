@@ -11,20 +11,26 @@ from urllib.parse import urljoin
 from xml.etree import ElementTree
 
 from phrasetide.settings import SECOND
+from phrasetide.sources.feed_bounds import check_xml
+from phrasetide.sources.formats import is_crowded_json
+from phrasetide.sources.limits import MOST_ITEMS, MOST_VALUES
 from phrasetide.sources.times import AMBIGUOUS, UNREADABLE, read_times
 from phrasetide.state.errors import InputError
 from phrasetide.text.markup import as_plain_text
 
 log = logging.getLogger(__name__)
 
-LARGEST_FEED = 20 << 20
 SNIFFED = 2048
 
 _FEED = re.compile(
     rb"\W*(?:<!--.*?-->\s*)?<(?:\?xml|!DOCTYPE (?:rss|rdf|feed)|(?:\w+:)?(?:rss|feed|RDF)\b)", re.DOTALL
 )
 _JSON_FEED = re.compile(rb'\W*\{.*"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org', re.DOTALL)
-_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?[\w.:-]{1,40};)", re.DOTALL)
+_FLAW = re.compile(
+    rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|(&)(?!#?[\w.:-]{1,40};)"
+    rb"|(</?)(?:\w{1,20}:)?(?i:category|keywords|subject|tags)(?=[\s/>])",
+    re.DOTALL,
+)
 _OPML = re.compile(rb"\W*(?:<[?!][^>]*>\s*)*<opml\b", re.IGNORECASE)
 
 
@@ -46,7 +52,7 @@ def is_opml(head: bytes) -> bool:
 
 def parse_opml(data: bytes, name: str) -> list[str]:
     try:
-        outlines = ElementTree.fromstring(_mended(data)).iter("outline")
+        outlines = ElementTree.fromstring(_mended(data, name)).iter("outline")
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{name} is broken OPML ({error}); export it again, as UTF-8") from error
     listed = (
@@ -83,9 +89,10 @@ def _parse_xml(data: bytes, name: str, content_type: str) -> Feed:
 
     # Given only "text/xml", feedparser would take the text for ASCII whatever it declares.
     headers = {"content-type": content_type if "charset" in content_type.lower() else "application/xml"}
+    xml = io.BytesIO(_mended(data, name))
     try:
         parsed = feedparser.parse(
-            io.BytesIO(_mended(data)),
+            xml,
             response_headers=headers,
             sanitize_html=False,
             resolve_relative_uris=False,
@@ -129,10 +136,14 @@ def _readable(detail: Mapping[str, Any] | None) -> str:
 
 
 def _json_items(data: bytes, name: str) -> list[dict[str, Any]]:
+    if is_crowded_json(data):
+        raise InputError(f"{name} has over {MOST_VALUES:,} values; tell its publisher")
     try:
         items = [item for item in json.loads(data)["items"] if isinstance(item, dict)]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{name} is JSON, but no JSON Feed; it needs a list of items") from None
+    if len(items) > MOST_ITEMS:
+        raise InputError(f"{name} has over {MOST_ITEMS:,} items; tell its publisher")
     records = []
     for item in items:
         authors = item.get("authors") or [item.get("author")]
@@ -155,11 +166,12 @@ def _json_items(data: bytes, name: str) -> list[dict[str, Any]]:
     return records
 
 
-def _mended(xml: bytes) -> bytes:
-    """Publishers and exporters often leave an & bare."""
+def _mended(xml: bytes, name: str) -> bytes:
+    """Publishers often leave an & bare. Categories are renamed: feedparser compares each with every other."""
+    check_xml(xml := xml.lstrip(), name)
     if b"\0" in xml[:SNIFFED]:  # UTF-16
         return xml
-    return _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", xml.lstrip())
+    return _FLAW.sub(lambda flaw: b"&amp;" if flaw[1] else flaw[2] + b"unread" if flaw[2] else flaw[0], xml)
 
 
 def _absolute(url: object, base: str) -> str | None:

@@ -22,6 +22,9 @@ class FeedMemory(msgspec.Struct):
         seen = {key: number for key, number in memory.seen.items() if number <= counted}
         return memory if len(seen) == len(memory.seen) else cls(seen=seen)
 
+    def validators(self) -> tuple[str, str]:
+        return self.etag, self.modified
+
     def take_new(self, items: list[dict[str, Any]], counted: int) -> list[dict[str, Any]]:
         """The items that are new, which get the numbers after `counted`."""
         keys = list(map(_keys, items))

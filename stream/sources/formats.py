@@ -1,174 +1,179 @@
-"""The forms that a file's records come in. Each takes lines as they arrive, and returns whole records."""
+"""The forms that records come in: a record a line, and JSON values. Tables are in `tables.py`."""
 
-import csv
+import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import PurePath
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
-from phrasetide.sources.documents import (
-    LONGEST_DOCUMENT,
-    Fault,
-    Fields,
-    Record,
-    as_record,
-    decode_json,
-    decode_json_lines,
-    decode_text,
-    field_key,
-)
+from phrasetide.sources.documents import Fault, Record, as_record, decode_json_lines, decode_text
+from phrasetide.sources.limits import MOST_VALUES
 from phrasetide.state.errors import InputError
 
-_DELIMITERS = ",\t;|"
-_HEADER_SEARCH = 20
-_SEPARATORS = re.compile(r"[\s,\[\]]*")
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
+_SEPARATORS = re.compile(r"[\s,\[\]\ufeff]*")
+_JSON_TOKEN = re.compile(rb'"[^"]*+("?)|[\[\]{},]')
+_LONGEST_LITERAL = 40
 
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_DOCUMENT))
+EndFinder = Callable[[bytes], int]
+"""Is given the blocks of a record in turn. Says how much of a block ends the record, or 0 if it goes on."""
 
-Parsed = tuple[list[Record], Sequence[int]]
-"""Records, and the line on which each starts."""
+
+class Parsed(NamedTuple):
+    rows: list[Any]
+    """Records that `decode` has yet to finish."""
+    places: Sequence[int]
+    """The line on which each starts."""
+    size: int
+    """How many of the bytes are done with."""
+    lines: int
+    """How many line ends those hold."""
+    is_unended: bool = False
+    """The last row was taken without its line end."""
 
 
 class Format(Protocol):
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        """The records that these lines complete. With `final`, no more lines are to be expected."""
+    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
+        """The whole records at the start of `data`. With `final`, one that looks whole needs no line end."""
+
+    def decode(self, rows: list[Any]) -> list[Record]: ...
+
+    def end_finder(self, line: int) -> EndFinder:
+        """For a record so long that parsing it again at each block would be slow."""
+
+    def is_crowded(self, record: bytes) -> bool:
+        """Whether it has over `MOST_VALUES` values."""
+
+    def unfinished(self, rest: bytes, line: int) -> Fault:
+        """What is wrong with a rest that `parse` has left at the very end."""
 
 
-def choose_format(name: str, lines: list[bytes], fields: Fields) -> Format:
-    """By a file's first lines and, where they leave doubt, by the ending of its name."""
-    suffix = PurePath(name.lower().removesuffix(".gz")).suffix
-    head = [line.strip() for line in lines[:200] if line.strip()][:_HEADER_SEARCH]
-    start = b"\n".join(head)[:200]
-    is_json = suffix in (".json", ".jsonl", ".ndjson")
-    if re.match(rb'\[\s*(\{\s*"|"[^"]*"\s*[,\]]|\]?$)|\{\s*\n', start) or (
-        suffix == ".json" and start[:1] == b"["
-    ):
-        return _JsonValues(name)
-    objects = sum(line[:1] == b"{" and not isinstance(decode_json(line), Fault) for line in head)
-    if is_json or 2 * objects > len(head) or (objects and head[0][:1] == b"{"):
-        return _EachLine(decode_json_lines)
-    is_table = suffix in (".csv", ".tsv", ".tab")
-    header = _find_header(lines[:_HEADER_SEARCH] if is_table else lines[:1], fields, is_table)
-    if header is None and is_table:
-        first = next(number for number, line in enumerate(lines) if line.strip())
-        header = first, max(_DELIMITERS, key=lambda delimiter: lines[first].count(delimiter.encode()))
-    return _Table(*header) if header else _EachLine(lambda lines: list(map(decode_text, lines)))
+def line_end(block: bytes) -> int:
+    return block.find(b"\n") + 1
 
 
-def _find_header(lines: list[bytes], fields: Fields, is_table: bool) -> tuple[int, str] | None:
-    """The line that names most of our fields, and its delimiter."""
-    text_names = set(map(field_key, (*fields.text, *fields.title)))
-    best, found = (0, 0), None
-    for number, line in enumerate(lines):
-        for delimiter in _DELIMITERS:
-            text = line[:10_000].decode(errors="replace").replace("\r", "")
-            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-            named = text_names.intersection(map(field_key, cells))
-            like_names = is_table or (len(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells))
-            if named and like_names and (score := (len(named), sum(map(bool, cells)))) > best:
-                best, found = score, (number, delimiter)
-        if found and best[1] > 1:
-            break
-    return found
+class TextLines:
+    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
+        lines = io.BytesIO(data).readlines()  # faster than `split`
+        is_unended = bool(lines) and not data.endswith(b"\n")
+        size, ends = len(data), len(lines) - is_unended
+        if is_unended and (not final or self.unfinished(lines[-1], line)):
+            size -= len(lines.pop())
+        numbers: Sequence[int] = range(line, line + len(lines))
+        if any(map(bytes.isspace, lines)):
+            numbers = [number for number, each in zip(numbers, lines, strict=True) if each.strip()]
+            lines = list(filter(bytes.strip, lines))
+        return Parsed(lines, numbers, size, ends, is_unended and size == len(data))
+
+    def decode(self, rows: list[bytes]) -> list[Record]:
+        return [decode_text(row.removesuffix(b"\n")) for row in rows]
+
+    def end_finder(self, line: int) -> EndFinder:
+        return line_end
+
+    def is_crowded(self, record: bytes) -> bool:
+        return False
+
+    def unfinished(self, rest: bytes, line: int) -> Fault:
+        (record,) = self.decode([rest])
+        return record if record is Fault.BAD_JSON or record is Fault.BAD_ENCODING else Fault.NONE
 
 
-class _EachLine:
-    def __init__(self, decode: Callable[[list[bytes]], list[Record]]) -> None:
-        self._decode = decode
-        self._line = 1
+class JsonLines(TextLines):
+    def decode(self, rows: list[bytes]) -> list[Record]:
+        return decode_json_lines(rows)
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        numbers: Sequence[int] = range(self._line, self._line + len(lines))
-        self._line += len(lines)
-        if not all(lines) or any(map(bytes.isspace, lines)):
-            numbers = [number for number, line in zip(numbers, lines, strict=True) if line.strip()]
-            lines = [line for line in lines if line.strip()]
-        return self._decode(lines), numbers
+    def is_crowded(self, record: bytes) -> bool:
+        return is_crowded_json(record)
 
 
-class _JsonValues:
-    """An array of records, or pretty-printed records one after another."""
+class JsonValues:
+    """An array of records, on one line or many, or pretty-printed records one after another."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._text = ""
-        self._line = 1
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        text = self._text + b"\n".join([*lines, b""]).decode(errors="surrogateescape")
+    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
+        text = data.decode(errors="surrogateescape")
+        is_damaged = not text.isascii() and UNDECODED.search(text)
         decode = json.JSONDecoder(strict=False).raw_decode
         records: list[Record] = []
-        numbers = []
-        at = 0
-        while (start := _SEPARATORS.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-            line = self._line + text.count("\n", at, start)
+        numbers: list[int] = []
+        number, start, end = line, 0, 0
+        while True:
+            previous, start = start, _SEPARATORS.match(text, end).end()  # type: ignore[union-attr]
+            number += text.count("\n", previous, start)
             try:
-                value, at = decode(text, start)
-            except (ValueError, RecursionError) as error:
-                if not final and len(text) - start < 4 * LONGEST_DOCUMENT:
+                value, end = decode(text, start)
+            except json.JSONDecodeError as error:
+                if error.msg.startswith("Unterminated") or len(text) - error.pos < _LONGEST_LITERAL:
                     break
-                # Without line ends to go by, there is no telling where the next record starts.
-                cause = getattr(error, "msg", "nested too deeply")
-                raise InputError(
-                    f"{self._name}: the JSON record at line {line} is broken ({cause}); mend it"
-                ) from None
-            records.append(Fault.BAD_ENCODING if _UNDECODED.search(text, start, at) else as_record(value))
-            numbers.append(line)
-            self._line = line + text.count("\n", start, at)
-        self._text = text[at:]
-        return records, numbers
+                raise self._broken(number, error.msg) from None
+            except (RecursionError, ValueError):
+                raise self._broken(number, "nested too deeply, or with too long a number") from None
+            if not isinstance(value, dict | str) and not final and len(text) - end < _LONGEST_LITERAL:
+                break  # a number may go on
+            is_bad = is_damaged and UNDECODED.search(text, start, end)
+            records.append(Fault.BAD_ENCODING if is_bad else as_record(value))
+            numbers.append(number)
+        return Parsed(records, numbers, len(data) - size_of(text[start:]), number - line)
+
+    def decode(self, rows: list[Record]) -> list[Record]:
+        return rows
+
+    def end_finder(self, line: int) -> EndFinder:
+        value = _JsonValue()
+
+        def find(block: bytes) -> int:
+            end = value.end(block)
+            if value.is_crowded:
+                raise self._broken(line, f"it has over {MOST_VALUES:,} values")
+            return end
+
+        return find
+
+    def is_crowded(self, record: bytes) -> bool:
+        return False  # `end_finder` has seen to it
+
+    def unfinished(self, rest: bytes, line: int) -> Fault:
+        raise self._broken(line, "it is malformed, or has no end")
+
+    def _broken(self, line: int, cause: str) -> InputError:
+        # Without line ends to go by, there is no telling where the next record starts.
+        return InputError(f"{self._name}: the JSON record at line {line} is broken ({cause}); mend it")
 
 
-class _Table:
-    """CSV or TSV with a header. A stray quote spoils one line, not the rest of the file."""
+class _JsonValue:
+    """Follows the strings and brackets of one value, and builds nothing."""
 
-    def __init__(self, header_index: int, delimiter: str) -> None:
-        self._header_line = header_index + 1
-        self._delimiter = delimiter
-        self._header: list[str] = []
-        self._waiting: list[str] = []
-        self._line = 1
+    def __init__(self) -> None:
+        self._tokens = self._depth = 0
+        self._carried = b""
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        self._waiting += [line.decode(errors="surrogateescape") + "\n" for line in lines]
-        damaged = any(map(_UNDECODED.search, self._waiting))
-        records: list[Record] = []
-        numbers = []
-        for number, cells in self._rows(final):
-            if number == self._header_line:
-                self._header = cells
-            elif number > self._header_line and cells != self._header and any(map(str.strip, cells)):
-                records.append(
-                    Fault.BAD_ENCODING
-                    if damaged and _UNDECODED.search("".join(cells))
-                    else self._record(cells)
-                )
-                numbers.append(number)
-        return records, numbers
+    @property
+    def is_crowded(self) -> bool:
+        return self._tokens > 2 * MOST_VALUES  # each with its comma
 
-    def _record(self, cells: list[str]) -> Record:
-        if len(self._header) == 1:
-            return {self._header[0]: self._delimiter.join(cells)}
-        if len(cells) > len(self._header) and any(map(str.strip, cells[len(self._header) :])):
-            return Fault.BAD_CSV
-        return dict(zip(self._header, cells, strict=False))
+    def end(self, block: bytes) -> int:
+        carried, self._carried = self._carried, b""
+        data = (carried + block).replace(b"\\\\", b"..").replace(b'\\"', b"..")
+        for token in _JSON_TOKEN.finditer(data):
+            if token[1] == b"":  # the block ends inside a string
+                self._carried = b'"\\' if data.endswith(b"\\") else b'"'
+                break
+            first = data[token.start()]
+            self._depth += (first in b"[{") - (first in b"]}")
+            self._tokens += 1
+            if self._depth <= 0 or self.is_crowded:
+                return token.end() - len(carried)
+        return 0
 
-    def _rows(self, final: bool) -> Iterator[tuple[int, list[str]]]:
-        lines, done = self._waiting, 0
-        while done < len(lines):
-            rest = map(lines.__getitem__, range(done, len(lines)))
-            reader = csv.reader(rest, delimiter=self._delimiter, skipinitialspace=True, strict=True)
-            base = done
-            try:
-                for cells in reader:
-                    yield self._line + done, cells
-                    done = base + reader.line_num
-            except csv.Error as error:
-                if "end of data" in str(error) and not final:
-                    break
-                yield self._line + done, lines[done].rstrip("\r\n").split(self._delimiter)
-                done += 1
-        self._line += done
-        self._waiting = lines[done:]
+
+def is_crowded_json(data: bytes) -> bool:
+    value = _JsonValue()
+    value.end(data)
+    return value.is_crowded
+
+
+def size_of(text: str) -> int:
+    return len(text.encode(errors="surrogateescape"))

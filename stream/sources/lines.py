@@ -1,7 +1,7 @@
-"""Turn a file, perhaps gzipped and in any encoding, into blocks of UTF-8 lines."""
+"""Turn a file, perhaps gzipped and in any encoding, into blocks of UTF-8 whose lines end in a line feed."""
 
 import codecs
-import gzip
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +9,11 @@ from io import BufferedReader
 from pathlib import Path
 
 from phrasetide.settings import File
+from phrasetide.sources.limits import LARGEST_KNOWLEDGE, LONGEST_LIST_LINE, MB, MOST_EMPTY_LINES
+from phrasetide.sources.unzip import Unzipped
 from phrasetide.state.errors import InputError, SettingsError
 
 BLOCK = 1 << 19
-LONGEST_LINE = 256 << 20
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 big5hkscs cp1252 cp1251 cp932 cp949"
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
@@ -22,64 +23,73 @@ _NOT_TEXT = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it through `zstd -dc`",
     b"\xfd7zXZ": "compressed with xz; pipe it through `xz -dc`",
     b"BZh91AY": "compressed with bzip2; pipe it through `bzip2 -dc`",
+    bytes(
+        16
+    ): "blank at its start, as after a truncation under a writer that does not append; make it append",
 }
 
 # Bytes that do not decode stay undecodable, so that their record is set aside and not garbled.
 codecs.register_error("phrasetide.mark", lambda error: ("\udc80", error.end))
 
 
-class Lines:
-    """Hands out the whole lines that have arrived, and keeps an unfinished one for later."""
-
+class Text:
     def __init__(self, file: BufferedReader, name: str, encoding: str | None = None) -> None:
-        self.name = name
-        self._stream: BufferedReader | gzip.GzipFile = file
+        self._file = file
+        self._name = name
+        self._bytes = Unzipped(file)
         self._encoding = encoding
         self._decoder: codecs.IncrementalDecoder | None = None
+        self._has_begun = False
         self._newline = b""
-        self._rest: list[bytes] = []
-        with explained(name):
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                self._stream = gzip.GzipFile(fileobj=file)
-        # A pipe hands over what it has, since more may be long in coming.
-        self._read = self._stream.read if file.seekable() else self._stream.read1
+        self._peeked = b""
 
     def peek(self) -> bytes:
-        """The first bytes, unzipped but not decoded."""
-        with explained(self.name):
-            return self._stream.peek(1)
+        """The next bytes, unzipped but not decoded."""
+        self._peeked = self.read_raw()
+        return self._peeked
 
-    def read_raw(self, most: int) -> bytes:
-        with explained(self.name):
-            return self._stream.read(most)
+    def read_raw(self) -> bytes:
+        with explained(self._name):
+            data, self._peeked = self._peeked or self._bytes.read(BLOCK), b""
+        return data
 
-    def read(self) -> list[bytes] | None:
-        """The next lines, or None at the present end of the file."""
-        with explained(self.name):
-            data = self._read(BLOCK)
-        if not data:
+    def read(self) -> bytes | None:
+        """The next block, which may end anywhere. None at the present end of the file."""
+        if not (data := self.read_raw()):
             return None
-        data = self._recode(data) if self._newline else self._begin(data)
-        lines = data.split(self._newline)
-        self._rest.append(lines[0])
-        if len(lines) == 1:
-            if sum(map(len, self._rest)) > LONGEST_LINE:
-                raise InputError(
-                    f"{self.name} has a line of over {LONGEST_LINE >> 20} MB; put one record on each line"
-                )
-            return []
-        lines[0] = b"".join(self._rest)
-        self._rest = [lines.pop()]
-        return lines
+        data = self._recode(data) if self._has_begun else self._begin(data)
+        if not self._newline:
+            self._newline = b"\n" if b"\n" in data else b"\r" if b"\r" in data[:-1] else b""
+        return data.replace(b"\r", b"\n") if self._newline == b"\r" else data
 
-    def flush(self) -> list[bytes]:
-        """The last line, if nothing ended it."""
-        rest, self._rest = b"".join(self._rest), []
-        return [rest] if rest else []
+    def skip(self, size: int) -> bytes:
+        """Pass over so much of what `read` would give. Returns what had to be read beyond it."""
+        if self._bytes.is_plain_file and not self._decoder:
+            self._file.seek(size, os.SEEK_CUR)
+            return b""
+        while (data := self.read()) is not None:
+            if size <= len(data):
+                return data[size:]
+            size -= len(data)
+        return b""
+
+    def half_character(self) -> bytes:
+        """A byte that is no UTF-8 if the file ends inside a character, else nothing."""
+        return b"\xff" if self._decoder and self._decoder.getstate()[0] else b""
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self._bytes.is_unfinished
+
+    def check_end(self) -> None:
+        if self.is_unfinished:
+            raise InputError(
+                f"{self._name} is an unfinished gzip file; fetch it again, or let it be finished"
+            )
 
     def _begin(self, sample: bytes) -> bytes:
         try:
-            codec = codecs.lookup(self._encoding or _detect(sample, self.name))
+            codec = codecs.lookup(self._encoding or _detect(sample, self._name))
             "".encode(codec.name)
         except LookupError:
             raise SettingsError(
@@ -87,12 +97,11 @@ class Lines:
             ) from None
         if not codec.name.startswith("utf-8"):
             self._decoder = codec.incrementaldecoder("phrasetide.mark")
-        sample = self._recode(sample).removeprefix(codecs.BOM_UTF8)
-        self._newline = b"\r" if b"\n" not in sample and b"\r" in sample[:-1] else b"\n"
-        return sample
+        self._has_begun = True
+        return self._recode(sample).removeprefix(codecs.BOM_UTF8)
 
     def _recode(self, data: bytes) -> bytes:
-        with explained(self.name):
+        with explained(self._name):
             return self._decoder.decode(data).encode("utf-8", "surrogatepass") if self._decoder else data
 
 
@@ -113,21 +122,40 @@ def _detect(sample: bytes, name: str) -> str:
     return found["encoding"] or "utf-8"
 
 
-def read_list(path: File) -> Iterator[str]:
+def read_list(path: File, largest: int = LARGEST_KNOWLEDGE) -> Iterator[str]:
     """The lines of a file that is not a feed, such as a knowledge base or a dictionary."""
     with explained(str(path)), Path(path).open("rb") as file:
-        lines = Lines(file, str(path))
-        for block in iter(lines.read, None):
-            yield from b"\n".join(block).decode().splitlines()
-        yield from b"".join(lines.flush()).decode().splitlines()
+        text, rest, size, blanks = Text(file, str(path)), b"", 0, 0
+        for block in iter(text.read, None):
+            size += len(block)
+            blanks = blanks + block.count(b"\n") if block.isspace() else 0
+            data = rest + block
+            for passed, limit in (
+                (size > largest, f"over {largest // MB:,} MB of text"),
+                (blanks > MOST_EMPTY_LINES, f"over {MOST_EMPTY_LINES:,} empty lines in a row"),
+                (len(rest + block.partition(b"\n")[0]) > LONGEST_LIST_LINE, "a line of over 1 MB"),
+            ):
+                if passed:
+                    raise InputError(f"{path} has {limit}; check that it is the right file")
+            end = data.rfind(b"\n") + 1
+            # Joined files have a byte-order mark at each joint.
+            yield from data[:end].decode().replace("\ufeff", "").splitlines()
+            rest = data[end:]
+        text.check_end()
+        yield from (rest + text.half_character()).decode("utf-8-sig").splitlines()
+
+
+def is_comment(line: str) -> bool:
+    """A "#" alone may start a topic. A spreadsheet quotes a comment that has a comma."""
+    return line.lstrip(' \t"')[:2].rstrip(" \t,;") == "#"
 
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is a damaged or unfinished gzip file ({error}); fetch it again") from error
+    except zlib.error as error:
+        raise InputError(f"{name} is a damaged gzip file ({error}); fetch it again") from error
     except OSError as error:
         raise InputError(
             f"cannot read {name}: {error.strerror}; check the path and its permissions"

@@ -1,0 +1,270 @@
+"""A file that is rotated, truncated or still being written, while it is followed or between two runs."""
+
+import gzip
+import json
+import os
+import shutil
+
+import msgspec
+import pytest
+from support import JANUARY, feed, write_lines
+
+from phrasetide.ledger import Bookkeeper, Tally
+from phrasetide.sources import lines, survey
+from phrasetide.sources.documents import Fault, Fields
+from phrasetide.sources.file import FileSource
+from phrasetide.state.errors import InputError
+
+ROWS = feed(300)
+TEXTS = [row["text"] for row in ROWS]
+
+
+class Run:
+    """Counts as the runner does, and keeps its positions over a restart."""
+
+    def __init__(self):
+        self.tally, self.texts, self.times, self.sources = Tally(), [], [], []
+
+    def start(self, *paths, follow=False, window=None):
+        for source in self.sources:
+            source.close()
+        self.tally = msgspec.json.decode(msgspec.json.encode(self.tally), type=Tally)
+        inputs = list(map(str, paths))
+        self.sources = [
+            FileSource(path, Fields(None, None), None, window=window, follow=follow, inputs=inputs)
+            for path in paths
+        ]
+        for source in self.sources:
+            source.open(self.tally.lanes)
+        return self
+
+    def read(self, most=10**9):
+        for source in self.sources:
+            while len(self.texts) < most and (batches := source.poll(0, ())):
+                batch = batches[0][: most - len(self.texts)]
+                Bookkeeper(self.tally).enter(batch)
+                self.texts += batch.texts[batch.faults == Fault.NONE].tolist()
+                self.times += batch.times[batch.faults == Fault.NONE].tolist()
+        return self.texts
+
+
+@pytest.fixture
+def run():
+    run = Run()
+    yield run
+    run.start()
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The sizes of the batches of records that have been decoded."""
+    sizes, read = [], Fields.read
+    monkeypatch.setattr(
+        Fields, "read", lambda self, rows, name: sizes.append(len(rows)) or read(self, rows, name)
+    )
+    return sizes
+
+
+def append(path, data):
+    """And then a long pause."""
+    with path.open("ab") as file:
+        file.write(data)
+    os.utime(path, (0, path.stat().st_size))
+
+
+def json_lines(rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def table(rows):
+    return "time,text\n" + "".join('{},"{}"\n'.format(row["time"], row["text"]) for row in rows)
+
+
+FORMS = {
+    "a.jsonl": lambda rows: json_lines(rows).encode("utf-8-sig"),
+    "utf16.jsonl": lambda rows: json_lines(rows).encode("utf-16"),
+    "a.jsonl.gz": lambda rows: (
+        gzip.compress(json_lines(rows[:9]).encode()) + gzip.compress(json_lines(rows[9:]).encode())
+    ),
+    "a.json": lambda rows: json.dumps(rows, ensure_ascii=False).encode(),
+    "a.csv": lambda rows: table(rows).encode(),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_restart_anywhere_goes_on_without_decoding_what_is_counted(
+    name, run, decoded, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(lines, "BLOCK", 3000)
+    monkeypatch.setattr("phrasetide.sources.records.LONG_RECORD", 5000)
+    path = tmp_path / name
+    path.write_bytes(
+        FORMS[name]([row | {"time": ""} if number % 50 else row for number, row in enumerate(ROWS)])
+    )
+    for most in (1, 70, 71, 200, 300):
+        assert run.start(path).read(most) == TEXTS[:most]
+    assert run.times == [(JANUARY + number // 50 * 3000) * 1000 for number in range(300)]
+    decoded.clear()
+    assert (run.start(path).read(), decoded) == (TEXTS, [])
+
+
+@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_writer_may_pause_at_any_byte(name, restarts, run, tmp_path):
+    rows = [row | {"text": row["text"] + "\n暴雨"} for row in ROWS[:30]]
+    path, data = tmp_path / name, FORMS[name](rows)
+    path.touch()
+    run.start(path, follow=True).read()
+    for start in range(0, len(data), 61):
+        append(path, data[start : start + 61])
+        (run.start(path, follow=True) if restarts else run).read()
+    assert (run.texts, run.tally.rejects) == ([row["text"] for row in rows], {})
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second", "reason"),
+    [
+        ("a.jsonl", b'{"text": "a"}\n{"text": "b\\n', b'c"}\n', "bad_json"),
+        ("a.csv", b'id,text\n1,a\n2,"b\n', b'c"\n', "bad_csv"),
+        ("a.csv", b'id,text\n1,a\n2,"b\nc', b'"\n', "bad_csv"),
+    ],
+)
+def test_half_a_record_at_the_end_is_counted_by_a_later_run(name, first, second, reason, run, tmp_path):
+    append(tmp_path / name, first)
+    assert (run.start(tmp_path / name).read(), run.tally.rejects) == (["a"], {reason: 1})
+    append(tmp_path / name, second)
+    assert run.start(tmp_path / name).read() == ["a", "b\nc"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
+def test_half_a_character_at_the_end_is_waited_for(encoding, run, tmp_path):
+    texts = ["电动汽车补贴政策今天发布，市民表示欢迎"] * 3
+    data = "\n".join(texts).encode(encoding)
+    append(tmp_path / "a.txt", data[:-1])
+    assert run.start(tmp_path / "a.txt", follow=True).read() == texts[:2]
+    append(tmp_path / "a.txt", data[-1:])
+    assert run.read() == texts
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_line_that_grows_after_it_was_counted_counts_once_and_is_reported(restarts, run, tmp_path, caplog):
+    path = tmp_path / "a.txt"
+    append(path, b"red fox\ngrey")
+    run.start(path, follow=True).read()
+    append(path, b" heron\nbrown hare\n")
+    assert (run.start(path) if restarts else run).read() == ["red fox", "grey", "brown hare"]
+    assert "line 2: it has grown" in caplog.text
+
+
+def rename(path):
+    path.rename(f"{path}.1")
+
+
+def copy_and_truncate(path):
+    shutil.copy(path, path.with_name("news-0131.log"))
+    os.truncate(path, 0)
+
+
+def compress(path):
+    path.with_name("news.log.1.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+
+
+@pytest.mark.parametrize("rotate", [rename, copy_and_truncate, compress])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_rotation_loses_nothing(rotate, restarts, run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS[:50])
+    run.start(path, follow=True).read()
+    write_lines(path, ROWS[50:80], "a")
+    rotate(path)
+    write_lines(path, ROWS[80:], "a")
+    if restarts:
+        run.start(path).read(60)
+        run.start(path)
+    assert run.read() == TEXTS
+    assert run.start(path).read() == TEXTS
+
+
+def test_a_writer_may_go_on_with_the_rotated_file_for_a_while(run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS[:50])
+    run.start(path, follow=True).read()
+    rename(path)
+    path.touch()
+    run.read()
+    write_lines(tmp_path / "news.log.1", ROWS[50:80], "a")
+    write_lines(path, ROWS[80:], "a")
+    assert run.read() == TEXTS
+
+
+def test_a_rotated_file_that_is_an_input_too_counts_once(run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS[:50])
+    run.start(path).read()
+    rename(write_lines(path, ROWS[50:80], "a"))
+    write_lines(path, ROWS[80:])
+    assert sorted(run.start(path, tmp_path / "news.log.1").read()) == sorted(TEXTS)
+
+
+def test_a_truncation_with_no_copy_is_reported(run, tmp_path, caplog):
+    path = write_lines(tmp_path / "news.log", ROWS[:50])
+    run.start(path, follow=True).read()
+    write_lines(path, ROWS[50:])
+    assert run.read() == TEXTS
+    assert "any records after its first 50 are not counted" in caplog.text
+
+
+def test_a_copy_that_lacks_the_last_records_counted_stops_nothing(run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS[:50])
+    run.start(path, follow=True).read()
+    write_lines(tmp_path / "news.log.1", ROWS[:45])
+    write_lines(path, ROWS[50:])
+    assert run.read() == TEXTS
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_file_that_is_emptied_and_written_again_is_not_counted_again(restarts, run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS[:100])
+    run.start(path, follow=True).read()
+    os.truncate(path, 0)
+    (run.start(path, follow=True) if restarts else run).read()
+    write_lines(path, ROWS)
+    assert run.read() == TEXTS
+
+
+def test_a_longer_copy_in_its_place_is_not_counted_again(run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS[:100])
+    run.start(path, follow=True).read()
+    write_lines(tmp_path / "draft", ROWS).replace(path)
+    assert run.read() == TEXTS
+
+
+def test_a_file_that_was_edited_or_cut_short_is_reported(run, tmp_path, caplog):
+    path = write_lines(tmp_path / "news.log", ROWS[:100])
+    run.start(path).read()
+    write_lines(path, [*ROWS[:60], {"text": "mended"}, *ROWS[61:]])
+    assert run.start(path).read() == TEXTS
+    assert "has changed in the part that was read" in caplog.text
+    write_lines(path, ROWS[:90])
+    with pytest.raises(InputError, match="has 90 records, but it had 300"):
+        run.start(path).read()
+
+
+def test_a_position_with_no_mark_still_holds(run, tmp_path):
+    path = write_lines(tmp_path / "news.log", ROWS)
+    run.start(path).read(100)
+    (lane,) = run.tally.lanes.values()
+    older = {"name": lane.name, "identity": lane.identity, "cursor": 100, "sorted_records": 0}
+    run.tally = msgspec.convert({"lanes": {lane.name: older}}, Tally)
+    assert run.start(path).read() == TEXTS
+
+
+def test_a_sample_finds_disorder_and_the_sort_survives_a_restart(run, decoded, tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK", 3000)
+    monkeypatch.setattr(survey, "_SAMPLE", 32)
+    path = write_lines(tmp_path / "news.log", ROWS[:100] + ROWS[200:280] + ROWS[100:200])
+    run.start(path, window=3_600_000)
+    assert sum(decoded) < 150
+    run.read(150)
+    write_lines(path, ROWS[280:], "a")
+    assert run.start(path, window=3_600_000).read() == TEXTS
+    decoded.clear()
+    assert (run.start(path, window=3_600_000).read(), decoded) == (TEXTS, [])
