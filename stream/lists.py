@@ -104,7 +104,7 @@ def _lines(path: File) -> Iterator[tuple[int, list[str]]]:
     """The number and the phrases of each line that has any."""
     count = 0
     for number, line in enumerate(read_list(path, LARGEST_LIST), 1):
-        phrases = [cell for each in _SEPARATOR.split(line) if (cell := each.strip().strip('"“”').strip())]
+        phrases = [cell for each in _SEPARATOR.split(line) if (cell := " ".join(each.split()).strip('"“” '))]
         if phrases and not is_comment(line):
             if (count := count + len(phrases)) > MOST_LISTED:
                 raise InputError(f"{path} has over {MOST_LISTED:,} phrases; shorten it")

@@ -6,11 +6,12 @@ import io
 import json
 
 import pytest
-from support import feed
+from support import call, feed, snapshots
 
 from phrasetide.sources import lines
 from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import Fault, Fields
+from phrasetide.sources.file import FileSource
 from phrasetide.sources.reader import Reader
 from phrasetide.state.errors import InputError
 
@@ -58,6 +59,9 @@ FORMS = {
     "semicolons": ("a.CSV", table(";", (" Text ", "TIME"), "\r\n").encode("utf-8-sig")),
     "Unicode text from a spreadsheet": ("a.txt", table("\t", ending="\r\n").encode("utf-16")),
     "a title and empty rows": ("a.csv", "Export of posts,\n,\n\n" + table() + ",\n"),
+    "joined files": ("a.jsonl", JSON_LINES.replace("\n{", "\n\ufeff{")),
+    "a table in GB18030": ("a.csv", table(ending="\r\n").encode("gb18030")),
+    "bars and no last line end": ("a.csv", table("|").rstrip()),
     "a separator hint": ("a.csv", "sep=;\n" + table(";")),
 }
 
@@ -130,3 +134,27 @@ def test_unreadable_files_name_the_cause(name, data, message, read):
 def test_a_misnamed_time_field_is_not_ignored(read):
     with pytest.raises(InputError, match="--time-field"):
         read("a.jsonl", JSON_LINES, time_field="when")
+
+
+def test_one_damaged_record_does_not_change_how_the_others_are_read(read):
+    batch = read("a.txt", "café society\n".encode() * 3 + b"caf\xe9\n")
+    assert (batch.texts[0], batch.faults[-1]) == ("café society", Fault.BAD_ENCODING)
+
+
+@pytest.mark.parametrize(
+    ("stamp", "message"), [(45293.378, "spreadsheet's day"), (2024, "years"), (20240102, "without hyphens")]
+)
+def test_numbers_that_may_be_no_epoch_seconds_stop_a_replay(stamp, message, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"text": "red fox", "time": stamp}))
+    with pytest.raises(InputError, match=message):
+        FileSource(tmp_path / "a.jsonl", Fields(None, None), None, window=None, follow=False).open({})
+
+
+def test_a_config_file_from_notepad_and_paths_with_spaces_in_a_c_locale(tmp_path):
+    (tmp_path / "my 新闻.jsonl").write_text(JSON_LINES, encoding="utf-8")
+    config = tmp_path / "my options.toml"
+    config.write_bytes("Input = 'my 新闻.jsonl'\r\n'No Listen' = true\r\nuntil-end = true".encode("utf-16"))
+    results = snapshots("run", "--config", config, "--window", "all", cwd=tmp_path, env={"LC_ALL": "C"})
+    assert results[-1]["window"]["documents"] == len(ROWS)
+    config.write_text('input = "C:\\Users\\news.csv"')
+    assert "in single ones" in call("run", "--config", config, status=2).stderr

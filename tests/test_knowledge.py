@@ -63,6 +63,13 @@ def test_lists_as_people_save_them(data, tmp_path):
     assert same(read_knowledge([tmp_path / "list"]), from_phrases(ENTRIES))
 
 
+@pytest.mark.parametrize("row", ["{1},a note", '{0};"{1}";1,5', "{1}"])
+def test_a_spreadsheet_gives_its_first_column_of_words(row, tmp_path):
+    rows = ["# my terms,", *(row.format(*each) for each in enumerate(ENTRIES))]
+    (tmp_path / "terms.CSV").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    assert same(read_knowledge([tmp_path / "terms.CSV"]), from_phrases(ENTRIES))
+
+
 def test_a_compiled_base_ranks_like_its_list_and_merges_with_others(corpus, tmp_path):
     call("kb", "list.txt", cwd=tmp_path)
     assert (

@@ -80,6 +80,19 @@ def test_a_bad_list_names_the_cause(option, text, message, listed):
         Miner(**{option: listed("list", text)})
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        '"# mine, all",\r\n"heat\u00a0pump ",\r\n,\r\n固态电池,'.encode("utf-16"),
+        "heat  pump；固态电池\r".encode(),
+    ],
+)
+def test_lists_as_spreadsheets_and_editors_save_them(data, tmp_path):
+    (tmp_path / "list").write_bytes(data)
+    watched = Miner(watch=tmp_path / "list").lists.current().watched
+    assert [group.name for group in watched] == ["heat pump", "固态电池"]
+
+
 def test_lists_are_read_again_and_the_history_stays(listed, tmp_path):
     block, out = listed("block", ""), tmp_path / "out"
 

@@ -196,11 +196,20 @@ def test_a_user_dictionary_changes_the_cut_for_one_miner_only(library):
     assert "星澜电池" not in cut(text)
 
 
-def test_a_user_dictionary_is_read_as_jieba_writes_it(tmp_path):
-    (tmp_path / "words.txt").write_bytes("\ufeff星瀾電池 100 nz\r\n\r\n远航号\r\n".encode())
+@pytest.mark.parametrize(
+    "text",
+    ["星瀾電池 100 nz\r\n\r\n远航号\r\n", "星瀾電池,100,nz\n,,\n远航号,,", '"星瀾電池";"100"\n远航号\t\tn'],
+)
+def test_a_user_dictionary_is_read_as_jieba_or_a_spreadsheet_writes_it(text, tmp_path):
+    (tmp_path / "words.txt").write_bytes(text.encode("utf-8-sig"))
     miner = Miner(window="all", user_dict=tmp_path / "words.txt", keep_copies=True)
     miner.add(["星澜电池，远航号"] * 3)
     assert set(table_counts(miner)) == {("星澜电池",), ("远航号",)}
+
+
+@pytest.mark.parametrize("library", ["rjieba", "jieba"])
+def test_a_long_run_with_no_punctuation_is_cut_into_words(library):
+    assert cut("暴雨预警" * 600, Segmenter(library)).split().count("预警") == 600
 
 
 def test_a_text_is_cut_the_same_alone_and_in_any_batch():

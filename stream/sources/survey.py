@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phrasetide.settings import SECOND
 from phrasetide.sources.base import Batch
 from phrasetide.sources.documents import Fault
 from phrasetide.sources.reader import Reader
@@ -12,6 +13,11 @@ from phrasetide.state.arrays import Bools, Longs
 from phrasetide.state.errors import InputError
 from phrasetide.state.timeline import UNDATED
 
+_LOOKALIKES = (
+    (1900, 2100, "years"),
+    (30_000, 60_000, "a spreadsheet's day numbers"),
+    (19_000_101, 20_991_231, "dates without hyphens"),
+)
 _SAMPLE = 8192
 _RUN = 8
 """Neighbours are sampled together, which tells a stray date from a jump."""
@@ -52,7 +58,14 @@ def survey(reader: Reader, name: str) -> Survey:
         while len(times) > _SAMPLE:
             stride *= 2
             cursors, times = cursors[wanted(cursors)], times[wanted(cursors)]
-    return Survey(reader.count, times[times != UNDATED])
+    times = times[times != UNDATED]
+    for low, high, what in _LOOKALIKES if first == 1 and len(times) else ():
+        if low * SECOND <= times.min() and times.max() <= high * SECOND:
+            raise InputError(
+                f"{name}: times such as {times[0] // SECOND} could be {what}, or epoch seconds of 1970; "
+                "write dates as 2027-01-31"
+            )
+    return Survey(reader.count, times)
 
 
 def refuse_ambiguous_dates(batch: Batch, name: str) -> None:

@@ -22,6 +22,8 @@ _NAME_DOT = ord("·")
 _COMMA, _NEWLINE, _BLANK = map(ord, ",\n ")
 _LINE = 8192
 """Characters to a call. The words of so many stay in the processor's cache."""
+_SHORT_RUN = re.compile("[^,]{1,1000},?|,")
+"""jieba takes quadratic time over a run of characters that make no known word."""
 _MOST_FREQUENT = 10**9
 
 UserWord = tuple[str, int | None]
@@ -90,7 +92,9 @@ class Segmenter:
             engine = rjieba.Jieba()
         for word, frequency in self._user_words:
             engine.add_word(word, frequency, None)
-        cut: Callable[[str], list[str]] = engine.lcut if self._library == "jieba" else engine.cut
+        if self._library == "jieba":
+            return lambda line: [word for part in _SHORT_RUN.findall(line) for word in engine.cut(part)]
+        cut: Callable[[str], list[str]] = engine.cut
         return cut
 
 

@@ -22,7 +22,7 @@ _VALUE = r"""(?:"[^"\0]{0,100000}+"|'[^'\0]{0,100000}+'|[^\s<>\0]++)"""
 _FLAG = (
     "allowfullscreen|async|autoplay|checked|controls|defer|disabled|hidden|itemscope|loop|muted|nowrap|open"
 )
-_ATTRIBUTES = rf"(?:\s*+(?:[\w:.@-]++\s*+=\s*+{_VALUE}|{_FLAG}|data-[\w-]++))*+"
+_ATTRIBUTES = rf"(?:\s*+(?:[\w:.@-]++\s*+=\s*+{_VALUE}|(?:{_FLAG})\b|data-[\w-]++))*+"
 # NUL parts documents, so nothing may match across one. No repeat passes the next opening of its own
 # kind, which keeps the search linear.
 _TAG = re.compile(
