@@ -109,6 +109,15 @@ def test_a_stray_quote_or_comma_spoils_no_other_row(read):
     assert batch.faults.tolist() == [0, Fault.BAD_CSV, 0, 0]
 
 
+@pytest.mark.parametrize("start", ['"A title\ntext\n', 'text\n"never closed\n'])
+def test_a_stray_quote_above_the_header_or_in_a_single_column(start, read):
+    assert read("a.csv", start + "one, two\nred fox\n").texts.tolist()[-2:] == ["one, two", "red fox"]
+
+
+def test_json_may_be_nested_900_deep(read):
+    assert read("a.jsonl", '{"text": "a", "n": ' + "[" * 900 + "]" * 900 + "}").texts.tolist() == ["a"]
+
+
 def test_a_title_joins_its_body_and_fields_may_be_nested(read):
     data = '{"title": "A", "post": {"Words": "b", "at": 1704067200}}\n{"title": "C"}\n'
     batch = read("a.jsonl", data, "post.words", "post.at")

@@ -87,7 +87,7 @@ class Table:
         return record.count(self._delimiter.encode()) + record.count(b"\n") > MOST_VALUES
 
     def unfinished(self, rest: bytes, line: int) -> Fault:
-        if not self._header:
+        if not self._header and b"\n" not in rest:
             return Fault.NONE
         return (
             Fault.BAD_ENCODING if UNDECODED.search(rest.decode(errors="surrogateescape")) else Fault.BAD_CSV
@@ -130,6 +130,8 @@ class Table:
             for each in islice(filter(str.strip, after), _EVIDENCE)
             if each.endswith("\n")
         ]
+        if not self._header or (final and len(self._header) == 1):
+            return bool(widths)
         are_rows = widths.count(len(self._header)) > 0.8 * len(widths)
         if final:
             return are_rows or len(widths) == _EVIDENCE
