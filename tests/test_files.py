@@ -111,7 +111,7 @@ def test_a_stray_quote_or_comma_spoils_no_other_row(read):
 
 @pytest.mark.parametrize("start", ['"A title\ntext\n', 'text\n"never closed\n'])
 def test_a_stray_quote_above_the_header_or_in_a_single_column(start, read):
-    assert read("a.csv", start + "one, two\nred fox\n").texts.tolist()[-2:] == ["one, two", "red fox"]
+    assert read("a.csv", start + "one,two\nred fox\n").texts.tolist()[-2:] == ["one,two", "red fox"]
 
 
 def test_json_may_be_nested_900_deep(read):

@@ -44,8 +44,8 @@ def check(texts, segmenter):
 
     words = np.flatnonzero(starts >= 0)
     assert np.all(starts[words] < ends[words]) and np.all(ends[words][:-1] <= starts[words][1:])
-    assert not segmenter or np.all(ends[words] - starts[words] <= 2 * LONGEST_WORD)
-    for document, start, end in source_spans(texts, tokens, words, words):
+    assert not segmenter or np.all(ends[words] - starts[words] <= LONGEST_WORD + 1)  # and a space
+    for document, start, end in zip(*source_spans(texts, tokens, words, words), strict=True):
         assert 0 <= start < end <= len(texts[document])
     vocabulary = Vocabulary(fold)
     assert np.array_equal(vocabulary.intern(tokens) >= 0, starts >= 0)
@@ -66,6 +66,7 @@ def test_random_text_gives_well_formed_tokens(seed):
 
 
 def test_a_long_run_of_any_one_piece():
+    check(["C++" + "1" * 300], Segmenter())
     for piece in PIECES:
         for other in ("", "a", "字"):
             check([(piece + other) * 300], Segmenter())

@@ -37,7 +37,7 @@ def sorted_by_time(batches: Iterable[Batch], lane: Lane, name: str) -> Iterator[
     except sqlite3.Error as error:
         raise InputError(
             f"{name} is far out of order, and cannot be sorted here ({error}); "
-            "set TMPDIR to a folder with room for three times its text, or sort it by time"
+            "set TMPDIR to a folder with room for three times its size, or sort it by time"
         ) from error
 
 

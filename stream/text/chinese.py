@@ -158,7 +158,8 @@ def _apply_cuts(
         if start >= 0:
             is_han = kinds[chars[start]] == HAN
             if starts[token - 1] >= 0 and is_han != (kinds[chars[starts[token - 1]]] == HAN):
-                if ends[token - 1] == start and not cuts[start]:
+                fits = (start + 1 if is_han else stop) - word_starts[count - 1] <= LONGEST_WORD
+                if ends[token - 1] == start and not cuts[start] and fits:
                     count -= 1
                     start = word_starts[count]
                 elif kinds[chars[start - 1]] == SPACE:

@@ -299,6 +299,7 @@ def scan(
                     at, skip = (domain_end, True) if has_dot else (at, False)
                 else:
                     at = _suffix_end(chars, kinds, plain, start, at, in_topic)
+                    skip |= at - start > LONGEST_WORD
             if skip:
                 pending |= BREAK | STARTS_QUOTATION * retweet
                 continue
