@@ -21,7 +21,7 @@ from phrasetide.sources.feed_memory import FeedMemory
 from phrasetide.state.changes import Saved
 from phrasetide.state.checkpoint import KEPT_REJECTS, Reject, StateReader
 from phrasetide.state.errors import StateError
-from phrasetide.state.timeline import UNDATED, Clock, Timeline
+from phrasetide.state.timeline import UNDATED, Clock, Timeline, is_time
 from phrasetide.text.characters import encodable
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,11 @@ class Ledger(msgspec.Struct, kw_only=True):
         durations = [each for each in (self.window, self.bucket, self.every) if each is not None]
         tally = self.tally
         counts = [self.sequence, self.top, tally.documents, tally.missed, *tally.rejects.values()]
-        counts += [count for lane in tally.lanes.values() for count in (lane.cursor, lane.sorted_records)]
+        for lane in tally.lanes.values():
+            counts += [lane.cursor, lane.sorted_records, lane.span]
+            counts += [lane.mark.offset, lane.mark.line, lane.mark.records] if lane.mark else []
+            if lane.mark and not is_time(lane.mark.time):
+                raise ValueError("a time is out of range")
         if not all(0 < each < 1 << 42 for each in durations) or not all(
             0 <= each < 1 << 63 for each in counts
         ):
