@@ -67,9 +67,7 @@ def network_of(lessons):
 def f1(documents, network):
     texts = Texts(documents, Segmenter())
     background = Background.of([texts])
-    return measures(auto.Auto(background, prior=network)(texts, background), present_keyphrases(texts))[
-        1, 2
-    ].mean()
+    return measures(auto.Auto(prior=network)(texts, background), present_keyphrases(texts))[1, 2].mean()
 
 
 def check(sets):

@@ -6,6 +6,7 @@ from importlib import resources
 
 import msgspec
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from phrasetide.keyphrases.background import Background
 from phrasetide.keyphrases.memory import Memory
@@ -15,6 +16,7 @@ from phrasetide.keyphrases.selection import Ranked
 from phrasetide.keyphrases.signals import candidates, signal_table
 from phrasetide.keyphrases.texts import Texts
 from phrasetide.state.arrays import Bools, Singles
+from phrasetide.state.errors import InputError
 
 _OVERLAP = 0.5
 _TAUGHT_OVERLAP = 0.2
@@ -35,10 +37,13 @@ class Auto:
     """A score is the chance that a person would choose the phrase, less a part for overlapping a better one."""
 
     def __init__(
-        self, background: Background, labelled: Sequence[Texts] = (), prior: Network | None = None
+        self,
+        labelled: Sequence[Texts] = (),
+        background: Background | None = None,
+        prior: Network | None = None,
     ) -> None:
         self._prior = prior or shipped_network()
-        self._taught = self._learn(labelled, background) if labelled else None
+        self._taught = self._learn(labelled, background or Background()) if labelled else None
 
     def __call__(self, texts: Texts, background: Background) -> Ranked:
         found = candidates(texts)
@@ -51,7 +56,7 @@ class Auto:
             found, probability(scores).astype(np.float64), _TAUGHT_OVERLAP if self._taught else _OVERLAP
         )
 
-    def _learn(self, labelled: Sequence[Texts], background: Background) -> tuple[Memory, Network] | None:
+    def _learn(self, labelled: Sequence[Texts], background: Background) -> tuple[Memory, Network]:
         """What to add to the shipped network's log-odds. Few labels move it little."""
         batches, lessons, expected = [], [], []
         for found in (candidates(texts.anew()) for texts in labelled):
@@ -63,7 +68,9 @@ class Auto:
                 lessons.append(sampled(found, found.is_gold, signals, offsets))
                 expected.append(probability(offsets))
         if not batches:
-            return None
+            raise InputError(
+                "no document of --train holds any of its keyphrases; give phrases that stand in the text"
+            )
         memory = Memory(batches, expected)
         kept = np.concatenate([rows for rows, _ in lessons])
         lesson = Lesson._make(map(np.concatenate, zip(*(each for _, each in lessons), strict=True)))
@@ -71,7 +78,8 @@ class Auto:
         lesson = lesson._replace(signals=np.column_stack([lesson.signals, *extra]))
         keyphrases = int(lesson.labels.sum())
         steps, decay = min(_MOST_STEPS, 100 + 2 * keyphrases), _DECAY * max(1, 1000 / keyphrases)
-        return memory, joined([fit(lesson, _UNITS, steps, decay, seed) for seed in range(_NETWORKS)])
+        with threadpool_limits(1, "blas"):  # threads would spend longer waiting than on products this small
+            return memory, joined([fit(lesson, _UNITS, steps, decay, seed) for seed in range(_NETWORKS)])
 
 
 def sampled(found: Phrases, labels: Bools, signals: Singles, offsets: Singles) -> tuple[Bools, Lesson]:

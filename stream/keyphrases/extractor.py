@@ -147,12 +147,12 @@ class Extractor:
         if method == "cnkprank":
             statistics = cnkprank.learn(corpus.labelled, cnkprank.default_statistics())
             return partial(cnkprank.cnkprank, statistics=statistics, encode=self.contextual(corpus))
-        own = self.background or corpus.background
         rank: Callable[[Texts, Background], Ranked] = stat_textrank
         if method == "den-idf":
             rank = partial(den_idf, encode=self._vectors or corpus.vectors)
         elif method == "auto":
-            rank = Auto(own, corpus.labelled)
+            rank = Auto(corpus.labelled, corpus.background) if corpus.labelled else Auto()
+        own = self.background or corpus.background
         return lambda texts: rank(texts, self.background or own)
 
     def contextual(self, corpus: Corpus) -> Callable[[Texts], Vectors]:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from phrasetide.keyphrases.phrases import Phrases
+from phrasetide.keyphrases.phrases import Phrases, in_document
 from phrasetide.keyphrases.tags import Tag
 from phrasetide.state.arrays import Bools, Floats, Ints, Longs, as_text
 from phrasetide.state.compiled import kernel
+from phrasetide.state.tokens import CAPITALISED
 from phrasetide.text.characters import encodable
 from phrasetide.text.tokenizer import source_spans
 
@@ -113,9 +114,7 @@ def keyphrases_of(found: Phrases, chosen: Chosen) -> list[list[Keyphrase]]:
     offsets = tuple(zip((starts - shift).tolist(), (ends - shift).tolist(), strict=True))
     middles = bounds[:-1] + np.diff(np.append(0, np.cumsum(in_title))[bounds])
 
-    # Titles and first words have capitals that are not the phrase's own.
-    unfit = 2 * in_title + (texts.tags[firsts - 1] == Tag.FULL_STOP)
-    shown = np.minimum.reduceat(unfit * len(uses) + np.arange(len(uses)), bounds[:-1]) % max(len(uses), 1)
+    shown = _commonest_spellings(found, uses, bounds)
     columns = (bounds[:-1].tolist(), middles.tolist(), bounds[1:].tolist())
     keyphrases = [
         Keyphrase(phrase, score, offsets[middle:stop], offsets[start:middle])
@@ -128,6 +127,22 @@ def keyphrases_of(found: Phrases, chosen: Chosen) -> list[list[Keyphrase]]:
     ]
     edges = np.searchsorted(found.document[chosen.rows], np.arange(len(texts.documents) + 1))
     return [keyphrases[start:stop] for start, stop in pairwise(edges.tolist())]
+
+
+def _commonest_spellings(found: Phrases, uses: Longs, bounds: Longs) -> Longs:
+    """For each phrase, which of its `uses` to show."""
+    texts, firsts = found.texts, found.firsts[uses]
+    owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    sums = np.cumsum(texts.tokens.hashes)
+    _, spellings = np.unique(
+        in_document(sums[found.lasts[uses]] - sums[firsts - 1], owners), return_inverse=True
+    )
+    # Titles and first words have capitals that may not be the phrase's own.
+    doubt = (texts.traits[firsts] & CAPITALISED != 0) * (
+        2 * texts.in_title[firsts] + (texts.tags[firsts - 1] == Tag.FULL_STOP)
+    )
+    votes = np.bincount(spellings, 0.001**doubt)[spellings]
+    return np.lexsort((-votes, owners))[bounds[:-1]]
 
 
 def tagged_line(id_: str, keyphrases: list[Keyphrase]) -> bytes:

@@ -10,8 +10,7 @@ from phrasetide.keyphrases.texts import Texts
 from phrasetide.ranking.graph import Graph, page_rank
 from phrasetide.state.arrays import Bools, Floats
 
-_KEPT_WORDS, _FEWEST_KEPT = 60, 15
-"""Between these, a short text keeps half of its words."""
+_KEPT_WORDS = 60
 _REACH = 2
 _LEAST_COUNT, _LEAST_BITS = 3, 7
 _LEAST_VARIETY = 0
@@ -38,8 +37,7 @@ def stat_textrank(texts: Texts, background: Background) -> Ranked:
     ranked = word_ranks(texts, background)
     words = ranked.phrases
     is_kept = np.zeros(len(words), np.bool_)
-    rows, _, ranks = choose(ranked, Cut(_KEPT_WORDS))
-    is_kept[rows] = ranks < np.maximum(np.diff(words.bounds)[words.document[rows]] / 2, _FEWEST_KEPT)
+    is_kept[choose(ranked, Cut(_KEPT_WORDS)).rows] = True
     kept = words.at_tokens(is_kept)
     found = find_phrases(texts, kept | ~CONTENT[texts.tags], 3, kept, kept)
 
