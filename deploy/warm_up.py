@@ -2,7 +2,7 @@
 
 import time
 
-from phrasetide import Miner
+from phrasetide import Extractor, Miner
 
 miner = Miner(window="3h")
 start = time.time() - 4 * 3600
@@ -15,3 +15,5 @@ for minute in range(240):
         miner.snapshot()
 miner.explain("tidal lagoon")
 miner.tag("a heat pump")
+for method in ("auto", "take", "stat-textrank"):
+    Extractor(method).extract(["The heat pump is a heat pump.", "固态电池的成本"])

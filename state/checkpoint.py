@@ -17,8 +17,6 @@ from phrasetide.state import manifest, rows
 from phrasetide.state.changes import Changes, Period, Saved, Span
 from phrasetide.state.errors import StateError
 from phrasetide.state.manifest import MANIFEST, RECEIPT, TABLES, Manifest
-from phrasetide.state.rows import LONGEST_EXAMPLE as LONGEST_EXAMPLE
-from phrasetide.state.rows import label as label
 from phrasetide.state.timeline import UNDATED
 
 Value = TypeVar("Value")

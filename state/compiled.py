@@ -16,8 +16,7 @@ from llvmlite import ir
 from numba.core import caching, cgutils, event
 from numba.extending import intrinsic
 
-from phrasetide.state.cache_folder import cache_folder as cache_folder
-from phrasetide.state.cache_folder import note_use, remove_stale, warn_unwritable
+from phrasetide.state.cache_folder import cache_folder, note_use, remove_stale, warn_unwritable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)

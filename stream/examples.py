@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from phrasetide.mentions import find_spans
 from phrasetide.snapshot import Example, timestamp
 from phrasetide.state.arrays import Hashes
 from phrasetide.state.changes import Shelf
-from phrasetide.state.checkpoint import LONGEST_EXAMPLE, label
+from phrasetide.state.rows import LONGEST_EXAMPLE, label
 from phrasetide.state.timeline import UNDATED
-from phrasetide.tagger import find_spans
 from phrasetide.text.characters import encodable
 from phrasetide.text.chinese import Segmenter
 

@@ -97,7 +97,7 @@ class Ledger(msgspec.Struct, kw_only=True):
             window=settings.window_ms,
             bucket=settings.bucket_ms(every),
             segmenter=settings.segmenter,
-            user_dictionary=digest(miner.user_words),
+            user_dictionary=digest(miner.segmenter.user_words),
             keep_copies=settings.keep_copies,
         )
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from phrasetide.explain import Sighting, explain, sight
 from phrasetide.lists import ListFiles
+from phrasetide.mentions import Tagger
 from phrasetide.moment import Moment
 from phrasetide.pipeline import Pipeline
 from phrasetide.ranking.knowledge_files import read_knowledge
@@ -28,7 +29,6 @@ from phrasetide.state.changes import Changes, Saved, Shelf
 from phrasetide.state.timeline import UNDATED, Clock, Taken, Timeline
 from phrasetide.state.window import Arrivals, Window
 from phrasetide.stories import Stories
-from phrasetide.tagger import Tagger
 from phrasetide.text.characters import characters
 from phrasetide.text.chinese import Segmenter, parse_user_dictionary
 from phrasetide.text.fold import fold, word_forms
@@ -52,10 +52,9 @@ class Miner:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings(**settings)
-        self.user_words = parse_user_dictionary(read_list(path)) if (path := self.settings.user_dict) else []
         self.timeline = Timeline(self.settings.window_ms, self.settings.bucket_ms())
         self.window = self._new_window(None)
-        self.segmenter = Segmenter(self.settings.segmenter, self.user_words)
+        self.segmenter = new_segmenter(self.settings)
         self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
         self._pipeline = Pipeline()
         self._tracker = Tracker(())
@@ -170,6 +169,7 @@ class Miner:
         return self.window
 
     def moment(self) -> Moment:
+        self._flush()
         timeline, window = self.timeline, self.settled_window()
         min_count = self.settings.min_count_for(window.words)
         start = end = newest = None
@@ -255,6 +255,11 @@ class Miner:
     def _expire(self, buckets: range) -> None:
         self.window.examples.expire(buckets)
         self._pipeline.then(partial(self.window.expire, buckets))
+
+
+def new_segmenter(settings: Settings) -> Segmenter:
+    words = parse_user_dictionary(read_list(settings.user_dict)) if settings.user_dict else []
+    return Segmenter(settings.segmenter, words)
 
 
 def _hashes(authors: Objects) -> Ints:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -27,6 +28,9 @@ from phrasetide.sources.times import CLOCK_TOLERANCE
 from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.errors import InputError
 from phrasetide.state.timeline import UNDATED
+
+if TYPE_CHECKING:
+    from phrasetide.tagging import Tagging
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +57,7 @@ class Runner:
         *,
         every: int | None,
         top: int,
+        tagging: "Tagging | None" = None,
     ) -> None:
         self.miner = miner
         self.started = False
@@ -68,7 +73,7 @@ class Runner:
         self.live = any(source.live for source in self.intake.sources)
         self._files = [source for source in self.intake.sources if isinstance(source, FileSource)]
         unnamed = replace(miner.settings, kb=(), user_dict=None, block=None, watch=None, alias=None)
-        self._settings = digest(unnamed, miner.knowledge_digest(), miner.user_words, top)
+        self._settings = digest(unnamed, miner.knowledge_digest(), miner.segmenter.user_words, top)
         self._lists, self._lists_digest = Lists(), ""
         self.ledger = self._adopt(ledger)
         self.ledger.settings, self.ledger.top = miner.settings.portable(), top
@@ -77,6 +82,8 @@ class Runner:
         self._memories: dict[str, bytes] = {}
         self._opened: set[str] = set()
         self.publisher = Publisher(store, self.desk, sinks, event_sinks, stopping, keep_pace=not self.live)
+        self._tagging = tagging
+        self.publisher.deliveries += tagging.deliveries if tagging else []
         self._starting_point = b""
         self._has_changed = False
 
@@ -135,6 +142,8 @@ class Runner:
             self.publisher.withdraw()
         self.publisher.resend()
         self.miner.resume(ledger.bucket, ledger.clock, ledger.present, ledger.saved(self.store))
+        if self._tagging:
+            self._tagging.learn(self.miner.moment())
         self._memories = ledger.memories(self.store)
         for name, lane in ledger.tally.lanes.items():
             lane.memory = self._memories[name]
@@ -202,6 +211,8 @@ class Runner:
         while len(batch) and not self._stopping.is_set():
             consumed = self.miner.ingest(batch, every)
             self._books.enter(batch[:consumed])
+            if self._tagging:
+                self._tagging.offer(batch[:consumed])
             self._has_changed = True
             if len(batch := batch[consumed:]):
                 assert every is not None
@@ -247,6 +258,10 @@ class Runner:
             miner.timeline.clock.unpublished = False
             issue = Issue(miner.moment(), ledger.stream, ledger.sequence, self._top)
             self.desk.note_newest()
+        if self._tagging:
+            self._tagging.flush()
+            if issue:
+                self._tagging.learn(issue.moment)
         ledger.clock, ledger.present = miner.timeline.clock, miner.is_present
         heard_of = {each.name for source in self.intake.sources for each in source.health()}
         self._books.forget_lanes(self._opened | heard_of)

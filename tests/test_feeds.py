@@ -147,7 +147,7 @@ def test_each_item_counts_once_across_polls_and_restarts(site, tmp_path):
         wait_for_documents(out, 4)
         eventually(lambda: len(site.requests) > 5)
     shared.append({"title": "pine marten", "guid": "same"})
-    call(*arguments, "--until-end", cwd=tmp_path)
+    call(*arguments, "--until-end", "--every", "1h", cwd=tmp_path)
     assert [
         max(each["window"]["documents"] for each in published(out)[:-1]),
         published(out)[-1]["window"]["documents"],

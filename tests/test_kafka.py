@@ -270,3 +270,12 @@ def test_kcat_reads_the_output(broker, program, tmp_path):
         timeout=30,
     )
     assert list(map(json.loads, done.stdout.splitlines())) == expected
+
+
+def test_keyphrases_go_to_a_topic_under_their_ids(broker, miner):
+    topic, tagged = broker.topic(), broker.topic()
+    broker.send(topic, [{"id": 7, "text": "The heat pump, a heat pump."}, "固态电池的成本".encode()])
+    last(miner(broker, topic), "--tagged", broker.url(tagged))
+    (key, first), (_, second) = broker.read(tagged)
+    assert (key, first["id"], first["keyphrases"][0]["phrase"]) == (b"7", "7", "heat pump")
+    assert second["id"].endswith(":1") and second["keyphrases"][0]["phrase"] == "固态电池"

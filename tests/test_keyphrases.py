@@ -4,9 +4,22 @@ import csv
 import io
 import json
 import random
+from subprocess import PIPE
 
 import pytest
-from support import CHINESE_WORDS, PLAIN_WORDS, call, ordinary, replay, snapshots, write_lines
+from support import (
+    CHINESE_WORDS,
+    PLAIN_WORDS,
+    call,
+    eventually,
+    feed,
+    ordinary,
+    published,
+    replay,
+    running,
+    snapshots,
+    write_lines,
+)
 
 from phrasetide import Extractor, Miner, PhrasetideError
 from phrasetide.keyphrases import bert
@@ -262,3 +275,37 @@ def test_evaluate_against_gold(tmp_path):
     expected = {"precision": (2 / 5 + 1 / 5) / 2, "recall": (2 / 3 + 1) / 2, "f1": (4 / 8 + 2 / 6) / 2}
     assert results["TF-IDF", 5] == pytest.approx(expected, abs=1e-4)
     assert results["auto", 10]["precision"] == pytest.approx(0.15)
+
+
+def test_a_run_tags_each_document_once_and_in_order(tmp_path):
+    rows = [{"id": f"d{number}", **row} for number, row in enumerate(feed(300))]
+    path, tagged = write_lines(tmp_path / "feed.jsonl", [*rows, {"text": 7}]), tmp_path / "tagged"
+    replay(path, "--state", tmp_path / "state", "--tagged", tagged)
+    write_lines(path, [STORY, {"text": "river bridge. " * 200}], "a")
+    with tagged.open("a") as file:
+        file.write('{"id":"torn","keyph')
+    replay(path, "--state", tmp_path / "state", "--tagged", tagged)
+    *lines, story, long = published(tagged)
+    assert [line["id"] for line in lines] == [row["id"] for row in rows]
+    assert all(line["keyphrases"] for line in lines)
+    assert (story["keyphrases"][0]["phrase"], story["keyphrases"][0]["title_offsets"]) == (
+        "heat pump",
+        [[0, 10]],
+    )
+    assert long["id"] == f"{path}:303" and len(long["keyphrases"][0]["offsets"]) == 100
+
+
+def test_tags_that_cannot_be_sent_are_not_passed_over(tmp_path):
+    path, folder = write_lines(tmp_path / "feed.jsonl", feed(5)), tmp_path / "out"
+    arguments = ("--state", tmp_path / "state", "--tagged", folder / "tagged")
+    folder.mkdir()
+    with running("run", "--input", path, "--no-listen", *arguments, stdout=PIPE, stderr=PIPE) as process:
+        eventually(lambda: len(published(folder / "tagged")) == 5)
+        folder.rename(tmp_path / "gone")
+        write_lines(path, [STORY], "a")
+        assert b"cannot write" in process.stderr.readline()
+        process.terminate()
+        assert process.wait() == 1
+    folder.mkdir()
+    replay(path, *arguments)
+    assert published(folder / "tagged")[-1]["id"] == "a"

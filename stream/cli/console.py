@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 _PATIENCE_S = 0.5
 
@@ -20,7 +20,8 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = "warning: " if record.levelno >= logging.WARNING else ""
         # Looked up each time, since a live display stands in for it while it is shown.
-        print(f"phrasetide: {level}{printable(record.getMessage())}", file=sys.stderr)
+        with suppress(OSError):  # a log on a full disk must not end the thread that wrote to it
+            print(f"phrasetide: {level}{printable(record.getMessage())}", file=sys.stderr)
 
 
 def log_to_standard_error() -> None:

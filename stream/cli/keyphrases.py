@@ -24,7 +24,7 @@ from phrasetide.state.errors import InputError
 log = logging.getLogger(__name__)
 
 
-class _Reading:
+class Reading:
     """Takes the options that say how to read, and keeps the rest for the extractor."""
 
     def __init__(
@@ -41,7 +41,7 @@ class _Reading:
         self._train, self._options = train, options
 
     def extractor(self, corpus: Miner | None = None) -> Extractor:
-        labelled = _Reading(self._encoding, self._text_field).documents(self._train) if self._train else None
+        labelled = Reading(self._encoding, self._text_field).documents(self._train) if self._train else None
         return Extractor(corpus=corpus, train=labelled, **self._options)
 
     def documents(self, paths: Sequence[str], ids: deque[str] | None = None) -> Iterator[Document]:
@@ -67,7 +67,7 @@ def print_keyphrases(
     state: str | None,
     **options: Any,
 ) -> None:
-    reading, ids = _Reading(**options), deque[str]()
+    reading, ids = Reading(**options), deque[str]()
     extractor = reading.extractor(stored_miner(state)[0] if state else None)
     batches = extractor.batches(reading.documents(paths, ids), extractor.cut(top, cut, least), learn=True)
     if format == "csv":
@@ -89,7 +89,7 @@ def _cells(rank: int, keyphrase: Keyphrase) -> tuple[object, ...]:
 
 
 def print_new_words(paths: Sequence[str], format: str, top: int, **options: Any) -> None:
-    reading = _Reading(**options)
+    reading = Reading(**options)
     words = reading.extractor().new_words(reading.documents(paths), top)
     if not words:
         log.info("no new word was found; one must be Chinese, and occur in two documents")
@@ -100,7 +100,7 @@ def print_new_words(paths: Sequence[str], format: str, top: int, **options: Any)
 
 
 def print_evaluation(paths: Sequence[str], format: str, **options: Any) -> None:
-    reading = _Reading(**options)
+    reading = Reading(**options)
     _show("results", Result, evaluate(reading.extractor(), reading.documents(paths)), format)
 
 

@@ -17,14 +17,15 @@ DEFAULT_STATE = "phrasetide-state"
 _method = options.option(
     "--method", type=click.Choice(METHODS), default=METHODS[0], help="How to find keyphrases."
 )
+_train = options.option(
+    "--train",
+    type=options.LISTED,
+    multiple=True,
+    metavar="FILE",
+    help="Documents with `keyphrases` to learn from. Repeatable.",
+)
 _learning = options.together(
-    options.option(
-        "--train",
-        type=options.LISTED,
-        multiple=True,
-        metavar="FILE",
-        help="Documents with `keyphrases` to learn from. Repeatable.",
-    ),
+    _train,
     options.option(
         "--vectors",
         metavar="FILE",
@@ -102,7 +103,15 @@ def mine(
 @options.option(
     "--group", default="phrasetide", metavar="NAME", help="The consumer group that shows the lag."
 )
+@options.option(
+    "--tagged",
+    type=options.LISTED,
+    multiple=True,
+    metavar="X",
+    help="Where each document's keyphrases go: as --output.",
+)
 @options.together(
+    _train,
     options.publishing,
     options.timing("24h", None),
     options.top,

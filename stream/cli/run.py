@@ -48,7 +48,7 @@ def run_inputs(
 ) -> None:
     feeds = [address for address in input if _is_web(address) or _is_opml(address)]
     others = {_identity(address, "--input"): address for address in input if address not in feeds}
-    _check_distinct(list(others), rest["output"], rest["events"])
+    _check_distinct(list(others), rest["output"], rest["events"], rest["tagged"])
     interval, until_end = milliseconds(poll, "--poll") if poll else None, rest["until_end"]
 
     def make_source(address: str, fields: Fields, settings: Settings) -> Source:
@@ -61,7 +61,9 @@ def run_inputs(
             )
         if address == "-" or Path(address).is_fifo() or Path(address).is_char_device():
             return PipeSource(address, fields, encoding)
-        return FileSource(Path(address), fields, encoding, window=settings.window_ms, follow=not until_end)
+        return FileSource(
+            Path(address), fields, encoding, window=settings.window_ms, follow=not until_end, inputs=others
+        )
 
     def make_sources(new_fields: Callable[[], Fields], settings: Settings) -> list[Source]:
         sources = [make_source(address, new_fields(), settings) for address in others.values()]
@@ -92,9 +94,12 @@ def run_demo(no_browser: bool, recent: str | None, **arguments: Any) -> None:
     )
 
 
-def _check_distinct(inputs: list[str], outputs: Sequence[str], events: Sequence[str]) -> None:
+def _check_distinct(
+    inputs: list[str], outputs: Sequence[str], events: Sequence[str], tagged: Sequence[str]
+) -> None:
     written = [_identity(address, "--output") for address in dict.fromkeys(outputs)]
     written += [_identity(address, "--events") for address in dict.fromkeys(events) if not _is_web(address)]
+    written += [_identity(address, "--tagged") for address in dict.fromkeys(tagged)]
     uses = Counter(inputs + written)
     if clash := next((address for address, count in uses.items() if count > 1 and address != "-"), None):
         raise SettingsError(f"{clash} is both an input and an output, or two outputs; give each its own")
@@ -129,6 +134,8 @@ def _run(
     every: str | None,
     top: int,
     until_end: bool,
+    tagged: Sequence[str] = (),
+    train: Sequence[str] = (),
     **settings: Any,
 ) -> None:
     stopping = _stop_on_signals()
@@ -138,21 +145,33 @@ def _run(
     with ExitStack() as stack:
         folder = state or stack.enter_context(tempfile.TemporaryDirectory(prefix="phrasetide-"))
         store = stack.enter_context(closing(Store(Path(folder))))
-        live_table = not output and sys.stdout.isatty()
+        live_table = not output and "-" not in tagged and sys.stdout.isatty()
         sinks = (
             [_live_table("A synthetic feed" if synthetic else None)]
             if live_table
-            else [_make_sink(each, kafka) for each in dict.fromkeys(output or "-")]
+            else [
+                _make_sink(each, kafka, "--output")
+                for each in dict.fromkeys(output or ([] if "-" in tagged else "-"))
+            ]
         )
+        tagging = None
+        if tagged:
+            from phrasetide.cli.keyphrases import Reading
+            from phrasetide.tagging import Tagging
+
+            extractor = Reading(None, miner.settings.text_field, train=train).extractor(miner)
+            tag_sinks = [_make_sink(each, kafka, "--tagged") for each in dict.fromkeys(tagged)]
+            tagging = Tagging(extractor, tag_sinks, stopping, waits_for_ever=not until_end)
         runner = Runner(
             miner,
             store,
             lambda fields: make_sources(fields, miner.settings),
             sinks,
-            [_make_event_sink(each, kafka) for each in dict.fromkeys(events)],
+            [_make_sink(each, kafka, "--events") for each in dict.fromkeys(events)],
             stopping,
             every=every_ms,
             top=top,
+            tagging=tagging,
         )
         if address:
             from phrasetide.web import server
@@ -176,31 +195,23 @@ def _identity(address: str, option: str) -> str:
     return address if address == "-" else str(Path(address).resolve())
 
 
-def _make_sink(address: str, kafka: dict[str, Any]) -> Sink:
-    _identity(address, "--output")
-    if is_kafka(address):
-        from phrasetide.sinks.kafka import KafkaSink, snapshot_key
-
-        return KafkaSink(Topic.parse(address), kafka, snapshot_key)
-    return StandardOutput() if address == "-" else FileSink(Path(address))
-
-
 def _is_web(address: str) -> bool:
     return address.lower().startswith(("http://", "https://"))
 
 
-def _make_event_sink(address: str, kafka: dict[str, Any]) -> Sink:
-    if _is_web(address):
+def _make_sink(address: str, kafka: dict[str, Any], option: str) -> Sink:
+    if option == "--events" and _is_web(address):
         from phrasetide.sinks.webhook import WebhookSink
 
         return WebhookSink(address)
-    _identity(address, "--events")
+    _identity(address, option)
     if is_kafka(address):
-        from phrasetide.sinks.kafka import KafkaSink, event_key
+        from phrasetide.sinks.kafka import KafkaSink, event_key, snapshot_key, tagged_key
 
-        return KafkaSink(Topic.parse(address), kafka, event_key)
-    # An event is forgotten once it is sent, so it must be on the disk by then.
-    return StandardOutput() if address == "-" else FileSink(Path(address), durable=True)
+        keys = {"--output": snapshot_key, "--events": event_key, "--tagged": tagged_key}
+        return KafkaSink(Topic.parse(address), kafka, keys[option])
+    # Only a snapshot is kept once it is sent, so the others must be on the disk by then.
+    return StandardOutput() if address == "-" else FileSink(Path(address), durable=option != "--output")
 
 
 def _live_table(title: str | None) -> Sink:

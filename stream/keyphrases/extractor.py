@@ -17,11 +17,10 @@ from phrasetide.keyphrases.stat_textrank import stat_textrank
 from phrasetide.keyphrases.take import NEW_WORDS, take
 from phrasetide.keyphrases.texts import Document, Texts
 from phrasetide.keyphrases.vectors import Vectors, WordVectors
-from phrasetide.miner import Miner
+from phrasetide.miner import Miner, new_segmenter
 from phrasetide.settings import METHODS, File, Settings
-from phrasetide.sources.lines import read_list
 from phrasetide.state.errors import InputError, SettingsError
-from phrasetide.text.chinese import Segmenter, parse_user_dictionary
+from phrasetide.text.chinese import Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +73,9 @@ class Extractor:
         """A miner's, which is used in place of the corpus's. It may be replaced at any time."""
         if isinstance(corpus, Miner):
             self.background = Background(corpus.moment().quality)
-            self._library, self._user_words = corpus.settings.segmenter, corpus.user_words
+            self.segmenter = corpus.segmenter
         else:
-            self._library = Settings(segmenter=segmenter).segmenter
-            self._user_words = parse_user_dictionary(read_list(user_dict)) if user_dict else []
-        self.segmenter = Segmenter(self._library, self._user_words)
+            self.segmenter = new_segmenter(Settings(segmenter=segmenter, user_dict=user_dict))
         self._labelled = self._read_labels(train) if train is not None else []
         self._corpus = None
         if corpus is not None and not isinstance(corpus, Miner):
@@ -98,7 +95,7 @@ class Extractor:
     def new_words(self, documents: Given, top: int = MOST) -> list[NewWord]:
         """Chinese words that the dictionary lacks."""
         return self.corpus_of(list(tokenized(self._read(documents), self.segmenter))).new_words(
-            top, self._user_words
+            top, self.segmenter.user_words
         )[:top]
 
     def cut(self, top: int | None, threshold: float | str | None, least: int) -> Cut:
@@ -141,8 +138,8 @@ class Extractor:
     def prepared(self, method: str, corpus: Corpus) -> Method:
         """A method with all that it needs learnt, so that threads may share it."""
         if method == "take":
-            new = [(each.word, None) for each in corpus.new_words(NEW_WORDS, self._user_words)]
-            segmenter = Segmenter(self._library, [*self._user_words, *new])
+            new = [(each.word, None) for each in corpus.new_words(NEW_WORDS, self.segmenter.user_words)]
+            segmenter = Segmenter(self.segmenter.library, [*self.segmenter.user_words, *new])
             return lambda texts: take(Texts(texts.documents, segmenter) if new else texts)
         if method == "cnkprank":
             statistics = cnkprank.learn(corpus.labelled, cnkprank.default_statistics())

@@ -9,7 +9,7 @@ from pathlib import Path
 from phrasetide.sinks.base import Sink
 from phrasetide.state.errors import OutputError
 
-_OPENING = b'{"schema":'
+_OPENINGS = (b'{"schema":', b'{"id":"')
 
 
 class StandardOutput(Sink):
@@ -54,8 +54,8 @@ class FileSink(Sink):
             return b""
         with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             start = data.rfind(b"\n") + 1
-            unended = data[start : start + len(_OPENING)]
-        if unended and _OPENING.startswith(unended):
+            unended = data[start : start + 16]
+        if unended and any(opening.startswith(unended[: len(opening)]) for opening in _OPENINGS):
             os.truncate(self._path, start)
             return b""
         return b"\n" if unended else b""

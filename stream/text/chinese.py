@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Bytes, Chars, Ints, Longs, as_text
-from phrasetide.state.compiled import cache_folder, helper, kernel
+from phrasetide.state.cache_folder import cache_folder
+from phrasetide.state.compiled import helper, kernel
 from phrasetide.state.errors import InputError
 from phrasetide.text.characters import HAN, SPACE, to_plain
 from phrasetide.text.scan import LONGEST_WORD
@@ -52,8 +53,8 @@ class Segmenter:
     """Loads its library at the first Chinese text."""
 
     def __init__(self, library: str = "rjieba", user_words: Sequence[UserWord] = ()) -> None:
-        self._library = library
-        self._user_words = user_words
+        self.library = library
+        self.user_words = user_words
 
     def split(
         self, chars: Chars, kinds: Bytes, plain: Chars, starts: Ints, ends: Ints, bounds: Longs
@@ -77,7 +78,7 @@ class Segmenter:
     @cached_property
     def _cut(self) -> Callable[[str], list[str]]:
         engine: Any
-        if self._library == "jieba":
+        if self.library == "jieba":
             import jieba
 
             jieba.setLogLevel(logging.WARNING)
@@ -87,12 +88,12 @@ class Segmenter:
         else:
             import rjieba
 
-            if not self._user_words:
+            if not self.user_words:
                 return rjieba.cut
             engine = rjieba.Jieba()
-        for word, frequency in self._user_words:
+        for word, frequency in self.user_words:
             engine.add_word(word, frequency, None)
-        if self._library == "jieba":
+        if self.library == "jieba":
             return lambda line: [word for part in _SHORT_RUN.findall(line) for word in engine.cut(part)]
         cut: Callable[[str], list[str]] = engine.cut
         return cut

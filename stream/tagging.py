@@ -1,0 +1,85 @@
+"""`run --tagged`: each incoming document's keyphrases, sent before its position is committed."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.documents import documents_of
+from phrasetide.keyphrases.extractor import Extractor
+from phrasetide.keyphrases.selection import Keyphrase, tagged_line
+from phrasetide.moment import Moment
+from phrasetide.pipeline import Pipeline
+from phrasetide.sinks.base import Delivery, Sink
+from phrasetide.sources.base import Batch
+from phrasetide.sources.documents import Fault
+from phrasetide.state.errors import OutputError
+from phrasetide.state.rows import label
+
+_MOST_OFFSETS = 100
+"""Of one phrase, which keeps a line far below Kafka's usual limit."""
+_PATIENCE_S = 15.0
+_PATIENCE_ON_STOP_S = 3.0
+
+
+class Tagging:
+    """Works beside ingest. While a sink fails it holds ingest up, since a line that it dropped would be lost."""
+
+    def __init__(
+        self, extractor: Extractor, sinks: Sequence[Sink], stopping: threading.Event, *, waits_for_ever: bool
+    ) -> None:
+        self.deliveries = [Delivery(sink) for sink in sinks]
+        self._extractor = extractor
+        self._cut = extractor.cut(None, None, 1)
+        self._stopping = stopping
+        self._waits_for_ever = waits_for_ever
+        self._pipeline = Pipeline()
+        self._moment: Moment | None = None
+
+    def learn(self, moment: Moment) -> None:
+        """Documents from now on are judged against this window."""
+        self._moment = moment if moment.cut.documents else self._moment
+
+    def offer(self, batch: Batch) -> None:
+        if batch := batch[(batch.faults == Fault.NONE) | (batch.faults == Fault.LATE)]:
+            moment, self._moment = self._moment, None
+            self._pipeline.submit(lambda: batch, lambda batch: self._lines(batch, moment), self._send)
+
+    def flush(self) -> None:
+        self._pipeline.drain()
+
+    def _lines(self, batch: Batch, moment: Moment | None) -> bytes:
+        if moment:
+            self._extractor.background = Background(moment.quality)
+        batches = self._extractor.batches(iter(documents_of(batch)), self._cut, learn=False)
+        lists = (list(map(_shortened, keyphrases)) for some in batches for keyphrases in some)
+        names = zip(batch.ids, batch.lanes, batch.places.tolist(), strict=True)
+        ids = (label(id_) or f"{lane.name}:{place}" for id_, lane, place in names)
+        return b"\n".join(map(tagged_line, ids, lists))
+
+    def _send(self, lines: bytes) -> None:
+        for delivery in self.deliveries:
+            delivery.offer(lines)
+        started = time.monotonic()
+        for delivery in self.deliveries:
+            while not delivery.wait(0.1, through_failures=True):
+                waited = time.monotonic() - started
+                is_hopeless = delivery.error and not self._waits_for_ever and waited > _PATIENCE_S
+                if is_hopeless or (self._stopping.is_set() and waited > _PATIENCE_ON_STOP_S):
+                    raise delivery.error or OutputError(
+                        f"{delivery.sink.name} takes no keyphrases; check its reader"
+                    )
+            if delivery.error:
+                raise delivery.error
+
+
+def _shortened(keyphrase: Keyphrase) -> Keyphrase:
+    if max(len(keyphrase.offsets), len(keyphrase.title_offsets)) <= _MOST_OFFSETS:
+        return keyphrase
+    return msgspec.structs.replace(
+        keyphrase,
+        offsets=keyphrase.offsets[:_MOST_OFFSETS],
+        title_offsets=keyphrase.title_offsets[:_MOST_OFFSETS],
+    )
