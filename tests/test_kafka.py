@@ -276,6 +276,6 @@ def test_keyphrases_go_to_a_topic_under_their_ids(broker, miner):
     topic, tagged = broker.topic(), broker.topic()
     broker.send(topic, [{"id": 7, "text": "The heat pump, a heat pump."}, "固态电池的成本".encode()])
     last(miner(broker, topic), "--tagged", broker.url(tagged))
-    (key, first), (_, second) = broker.read(tagged)
+    (key, first), (_, second) = ((key, json.loads(value)) for key, value in broker.read(tagged))
     assert (key, first["id"], first["keyphrases"][0]["phrase"]) == (b"7", "7", "heat pump")
     assert second["id"].endswith(":1") and second["keyphrases"][0]["phrase"] == "固态电池"

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 SAMPLE = 30_000_000
 """A corpus is the first so many characters of an input, so memory does not grow with the rest."""
 MOST_DOMAINS = 100
-_CHARACTERS_AT_ONCE = 1 << 18
+_CHARACTERS_AT_ONCE = 1 << 19
 _DOCUMENTS_AT_ONCE = 4096
 
 
@@ -31,7 +31,7 @@ def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
     size = 0
     for document in documents:
         batch.append(document)
-        # A character of Chinese makes about four times the work of a letter.
+        # A character of Chinese makes more work than a letter.
         size += len(document.text) * (1 if document.text.isascii() else 2)
         if size >= _CHARACTERS_AT_ONCE or len(batch) >= _DOCUMENTS_AT_ONCE:
             yield batch
