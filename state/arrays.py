@@ -2,6 +2,7 @@
 
 import math
 import mmap
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +19,8 @@ Longs = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Objects = NDArray[np.object_]
 
+_ROWS_AT_ONCE = 1 << 19
+
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.int32) -> NDArray[Any]:
     """For a table that will be outgrown. Unlike malloc's, this memory goes back to the system when it is."""
@@ -33,12 +36,38 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.int32) -> NDArray[Any]:
     return np.frombuffer(memory, dtype).reshape(shape)
 
 
-def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
-    """`array` itself if it has `rows` rows, else a longer copy that is padded with zeros."""
+def release(array: NDArray[Any], start: int, stop: int) -> None:
+    """Give the whole pages among these rows back to the system, if `zeros` mapped them. Their values are lost."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    first, last = (
+        -(-start * array.strides[0] // mmap.PAGESIZE),
+        min(stop, len(array)) * array.strides[0] // mmap.PAGESIZE,
+    )
+    if owner is not None and first < last:
+        with suppress(AttributeError, OSError):  # not on Windows
+            owner.madvise(mmap.MADV_DONTNEED, first * mmap.PAGESIZE, (last - first) * mmap.PAGESIZE)
+
+
+def drained(array: NDArray[Any], start: int, stop: int) -> Iterator[NDArray[Any]]:
+    """Rows in pieces, each released once it has been used. So a table that moves is never held twice."""
+    for first in range(start, stop, _ROWS_AT_ONCE):
+        last = min(first + _ROWS_AT_ONCE, stop)
+        yield array[first:last]
+        release(array, start, last)
+
+
+def with_room(array: NDArray[Any], rows: int, moved: int | None = None) -> NDArray[Any]:
+    """`array` itself if it has `rows` rows, else a longer copy that is padded with zeros.
+
+    With `moved`, only so many rows are copied, and they are lost to `array`.
+    """
     if rows <= len(array):
         return array
-    grown = zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
-    grown[: len(array)] = array
+    grown, done = zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype), 0
+    for piece in [array] if moved is None else drained(array, 0, moved):
+        grown[done : (done := done + len(piece))] = piece
     return grown
 
 

@@ -1,9 +1,10 @@
 """What passes between a window and its checkpoints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from phrasetide.state.arrays import Hashes, Ints, Longs
+from phrasetide.state.spool import Spool
 
 
 class Span(NamedTuple):
@@ -15,6 +16,8 @@ class Span(NamedTuple):
     """A hash for each document, or 0 if it names no author."""
     fingerprints: Hashes
     """Of the passages that first counted here."""
+    spellings: str = ""
+    """In a checkpoint a span has ids of its own, from 0 up. These are their spellings, with NULs between."""
 
     @property
     def documents(self) -> int:
@@ -44,22 +47,24 @@ class Shelf(NamedTuple):
 class Changes(NamedTuple):
     """What a checkpoint must store to catch up with the window."""
 
-    spans: list[Span]
+    spans: Iterable[Span]
     expired: list[int]
     """Buckets to delete before `spans` are added."""
     periods: list[Period]
     shelves: list[Shelf]
     oldest_shelf: int
-    replaces_spellings: bool
-    spelling_ids: Ints
-    spellings: list[str]
+    image: Spool | None
+    tokens_in_memory: int
+    """With an image, only the newest spans that hold so many are still needed."""
 
 
 class Saved(NamedTuple):
     """What a checkpoint gives back."""
 
-    spellings: list[str]
-    """Every spelling at the index of its id, with "" for the ids that are free."""
-    spans: Iterable[Span]
+    spans: Callable[[], Iterable[Span]]
+    newest_bucket: int
     periods: list[Period]
     shelves: list[Shelf]
+    image: Spool | None
+    tokens_in_image: int
+    """Of the first spans, which the image has counted already."""

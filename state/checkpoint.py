@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -16,31 +17,40 @@ import msgspec
 from phrasetide.state import manifest, rows
 from phrasetide.state.changes import Changes, Period, Saved, Span
 from phrasetide.state.errors import StateError
+from phrasetide.state.image import check_image
 from phrasetide.state.manifest import MANIFEST, RECEIPT, TABLES, Manifest
+from phrasetide.state.migration import spans_of_format_1
+from phrasetide.state.spool import Spool
 from phrasetide.state.timeline import UNDATED
 
 Value = TypeVar("Value")
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 KEPT_REJECTS = 1000
 KEPT_PERIODS = 16 * 24 + 1
 LONGEST_WAL = 1 << 30
 """In bytes, once a reader has held it for `READER_PATIENCE_S`."""
 READER_PATIENCE_S = 600.0
+_IN_IMAGE = "tokens in image"
 _FILE = "state.sqlite"
 _WAL = f"{_FILE}-wal"
 _HAS_MANIFEST = 0x50687254
 """The database's application id, from its first manifest on."""
 _DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
+_NEW_TABLES = (
+    "CREATE TABLE spans (id INTEGER PRIMARY KEY, bucket INTEGER NOT NULL, tokens INTEGER NOT NULL, "
+    "checksum INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE INDEX spans_by_bucket ON spans (bucket)",
+    "CREATE TABLE image (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL)",
+)
+"""Those that format 2 brought or changed."""
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE facts (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE TABLE spellings (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE TABLE spans (id INTEGER PRIMARY KEY, bucket INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE INDEX spans_by_bucket ON spans (bucket);
+{";".join(_NEW_TABLES)};
 CREATE TABLE examples (id INTEGER PRIMARY KEY, bucket INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX examples_by_bucket ON examples (bucket);
 CREATE TABLE periods (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
@@ -106,10 +116,13 @@ class StateReader:
         """`now` is where event time stood, which no span can be ahead of."""
         with _explained(self.folder):
             self._audit()
-            spellings = rows.unpack_spellings(self._blobs("spellings ORDER BY id"))
             periods = list(map(rows.unpack_period, self._blobs("periods ORDER BY id")))
             shelves = list(map(rows.unpack_shelf, self._blobs("examples ORDER BY id")))
-        return Saved(spellings, self._spans(spellings, now), periods, shelves)
+            (newest,) = self._database.execute("SELECT coalesce(max(bucket), 0) FROM spans").fetchone()
+            image, counted = None, self.decoded(_IN_IMAGE, msgspec.json.Decoder(int).decode)
+            if counted is not None:
+                check_image(image := Spool(self._blobs("image ORDER BY id")), counted)
+        return Saved(partial(self._spans, now), newest, periods, shelves, image, counted or 0)
 
     def rejects(self) -> list[Reject]:
         with _explained(self.folder):
@@ -119,7 +132,7 @@ class StateReader:
 
     def row_counts(self) -> dict[str, int]:
         with _explained(self.folder):
-            return {table: manifest.tally(self._database, table)[0] for table in TABLES}
+            return {table: manifest.tally(self._database, table)[0] for table in self._tables()}
 
     def verify(self) -> None:
         """Check the pages, the tallies and every checksum. What the rows mean is for their readers to check."""
@@ -205,9 +218,19 @@ class StateReader:
                     )
         self._is_audited = table is None
 
-    def _spans(self, spellings: list[str], now: int) -> Iterator[Span]:
+    def _tables(self) -> list[str]:
+        return [table for table in TABLES if manifest.columns(self._database, table)]
+
+    def _spans(self, now: int) -> Iterator[Span]:
+        stored = self._blobs("spans ORDER BY id")
         with _explained(self.folder):
-            yield from rows.unpack_spans(self._blobs("spans ORDER BY id"), spellings, now)
+            old = self.format == 1
+            for span in (
+                spans_of_format_1(self._blobs("spellings ORDER BY id"), stored)
+                if old
+                else map(rows.unpack_span, stored)
+            ):
+                yield rows.checked(span, now)
 
     def _blobs(self, source: str, *parameters: str) -> Iterator[bytes]:
         with _explained(self.folder):
@@ -248,8 +271,8 @@ class Store(StateReader):
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
                 if changes := checkpoint.changes:
-                    self._write_spellings(changes)
                     self._write_spans(changes)
+                    self._write_image(changes)
                     self._write_examples(changes)
                     self._write_periods(changes.periods)
                 self._write_rejects(checkpoint.rejects)
@@ -266,6 +289,7 @@ class Store(StateReader):
     def _prepare(self) -> None:
         if not self._has_schema():
             self._database.executescript(_SCHEMA)
+            self.format = FORMAT
         self._read_manifest()
         self._audit()
         for setting in (
@@ -275,12 +299,36 @@ class Store(StateReader):
             "temp_store = MEMORY",
         ):
             self._database.execute(f"PRAGMA {setting}")
+        if self.format == 1:
+            self._migrate()
         manifest.keep_tallies(
-            self._database,
-            self._manifest.tallies
-            if self._manifest
-            else {table: manifest.tally(self._database, table) for table in TABLES},
+            self._database, self._manifest.tallies if self._manifest else self._fresh_tallies()
         )
+
+    def _fresh_tallies(self) -> dict[str, tuple[int, int]]:
+        return {table: manifest.tally(self._database, table) for table in self._tables()}
+
+    def _migrate(self) -> None:
+        """In one transaction, so that a failure leaves the state as it was."""
+        log.info("bringing %s from format 1 to format %d", self.folder, FORMAT)
+        with self._database:
+            for statement in (
+                "BEGIN IMMEDIATE",
+                "DROP INDEX spans_by_bucket",
+                "ALTER TABLE spans RENAME TO old",
+                *_NEW_TABLES,
+            ):
+                self._database.execute(statement)
+            for span in spans_of_format_1(
+                self._blobs("spellings ORDER BY id"), self._blobs("old ORDER BY id")
+            ):
+                self._insert_span(rows.checked(span, -UNDATED))
+            for statement in ("DROP TABLE old", "DROP TABLE spellings", f"PRAGMA user_version = {FORMAT}"):
+                self._database.execute(statement)
+            if self._manifest:
+                self._manifest = Manifest(self.commits, self._fresh_tallies())
+                self._insert("facts", MANIFEST, data=msgspec.json.encode(self._manifest))
+        self.format = FORMAT
 
     def _empty_wal(self) -> None:
         """After each commit, so that the last good state seldom rests on more than one file."""
@@ -308,18 +356,27 @@ class Store(StateReader):
             f"INSERT OR REPLACE INTO {table} VALUES ({marks})", (*columns, zlib.crc32(data), data)
         )
 
-    def _write_spellings(self, changes: Changes) -> None:
-        if changes.replaces_spellings:
-            self._database.execute("DELETE FROM spellings")
-        if changes.spellings:
-            self._insert(
-                "spellings", None, data=rows.pack_spellings(changes.spelling_ids.tolist(), changes.spellings)
-            )
-
     def _write_spans(self, changes: Changes) -> None:
         self._database.executemany("DELETE FROM spans WHERE bucket = ?", zip(changes.expired))
         for span in changes.spans:
-            self._insert("spans", None, span.bucket, data=rows.pack_span(span))
+            self._insert_span(span)
+
+    def _insert_span(self, span: Span) -> None:
+        self._insert("spans", None, span.bucket, len(span.tokens), data=rows.pack_span(span))
+
+    def _write_image(self, changes: Changes) -> None:
+        if changes.image is None:
+            return
+        self._database.execute(
+            "DELETE FROM spans WHERE id IN (SELECT id FROM "
+            "(SELECT id, sum(tokens) OVER (ORDER BY id DESC) - tokens AS later FROM spans) WHERE later >= ?)",
+            (changes.tokens_in_memory,),
+        )
+        self._database.execute("DELETE FROM image")
+        for piece in changes.image.pieces():
+            self._insert("image", None, data=piece)
+        (kept,) = self._database.execute("SELECT coalesce(sum(tokens), 0) FROM spans").fetchone()
+        self._insert("facts", _IN_IMAGE, data=b"%d" % kept)
 
     def _write_examples(self, changes: Changes) -> None:
         self._database.executemany("DELETE FROM examples WHERE bucket = ?", zip(changes.expired))

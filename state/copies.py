@@ -5,6 +5,7 @@ sentence, each clause, and what is left of a sentence after a dateline. A marked
 at any length, and a short sentence only in a document that is a copy nearly throughout.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from phrasetide.state.arrays import Bools, Hashes, Ints, Longs
 from phrasetide.state.compiled import helper, kernel, prefetch
 from phrasetide.state.table import (
+    KEY_BITS,
+    KEY_MASK,
     VALUE,
     empty_table,
     entries_of,
@@ -19,7 +22,9 @@ from phrasetide.state.table import (
     halves,
     home,
     insert_all,
+    planned_bytes,
     put,
+    refitted,
     reserve,
 )
 from phrasetide.state.timeline import UNDATED
@@ -37,6 +42,8 @@ LONG = 8
 _DATELINE_CLAUSES = 4
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _DROPPED = -BREAK
+_ENTRY_BYTES = 28
+_GENERATIONS = 16
 
 # Columns of a passage: its tokens, how many are words, and what kind it is.
 _START, _STOP, _WORDS, _KIND = range(4)
@@ -52,12 +59,22 @@ class Discounted(NamedTuple):
 
 
 class Copies:
-    """Remembers each passage with the time of the document in which it counted."""
+    """Remembers each passage with the time of the document in which it counted.
 
-    def __init__(self) -> None:
+    Beyond `most_bytes` it forgets those that it has not seen for longest. An entry's spare bits say in which
+    generation it was last seen.
+    """
+
+    def __init__(self, most_bytes: int) -> None:
         self._slots = empty_table()
         self._size = 0
         self._purge_at = 1 << 16
+        self._most = most_bytes // _ENTRY_BYTES
+        self._generation = self._in_generation = 0
+
+    @property
+    def nbytes(self) -> int:
+        return planned_bytes(self._slots, self._size)
 
     def discount(
         self, tokens: Ints, bounds: Longs, spellings: Ints, buckets: Longs, starts: Longs
@@ -74,7 +91,15 @@ class Copies:
         new, fingerprint_bounds = np.empty(count, np.uint64), np.zeros_like(bounds)
         times = (_seconds(buckets), _seconds(starts), starts == UNDATED)
         self._size += _drop_copies(
-            self._slots, tokens, passages[:count], keys, firsts, *times, new, fingerprint_bounds
+            self._slots,
+            self._generation,
+            tokens,
+            passages[:count],
+            keys,
+            firsts,
+            *times,
+            new,
+            fingerprint_bounds,
         )
         kept_bounds = np.zeros_like(bounds)
         _close_up(tokens, bounds, kept_bounds)
@@ -82,9 +107,11 @@ class Copies:
             tokens[: kept_bounds[-1]], kept_bounds, new[: fingerprint_bounds[-1]], fingerprint_bounds
         )
 
-    def restore(self, fingerprints: Hashes, bucket: int) -> None:
+    def restore(self, fingerprints: Hashes, buckets: Longs) -> None:
         self._make_room(len(fingerprints), UNDATED)
-        insert_all(self._slots, entries_of(fingerprints, _seconds(np.array([bucket]))))
+        entries = entries_of(fingerprints, _seconds(buckets))
+        entries[:, 0] = entries[:, 0] & KEY_MASK | np.int64(self._generation << KEY_BITS).astype(np.int32)
+        insert_all(self._slots, entries)
         self._size += len(fingerprints)
 
     def __len__(self) -> int:
@@ -92,12 +119,26 @@ class Copies:
 
     def _make_room(self, more: int, start: int) -> None:
         if self._size > self._purge_at and start != UNDATED:
-            times = self._slots[:, VALUE]
-            alive = self._slots[(times != 0) & (times - _seconds(np.array([start])) >= 0)]
-            self._size, self._purge_at = len(alive), max(1 << 16, len(alive) * 3 // 2)
-            self._slots = empty_table(self._purge_at + more)
-            insert_all(self._slots, alive)
+            oldest = _seconds(np.array([start]))
+            self._keep(lambda entries: entries[:, VALUE] - oldest >= 0)
+            self._purge_at = max(1 << 16, self._size * 3 // 2)
+        # Half of the generations are kept, and each has its share of the passages that are looked up.
+        if self._in_generation + more > self._most * 2 // _GENERATIONS and self._in_generation:
+            self._generation, self._in_generation = (self._generation + 1) % _GENERATIONS, 0
+            if self._size + self._most * 2 // _GENERATIONS > self._most:
+                is_young = (self._generation - np.arange(_GENERATIONS)) % _GENERATIONS < _GENERATIONS // 2 - 1
+                self._keep(lambda entries: is_young[entries[:, 0] >> KEY_BITS & _GENERATIONS - 1])
+        self._in_generation += more
         self._slots = reserve(self._slots, self._size + more)
+
+    def _keep(self, keep: Callable[[Ints], Bools]) -> None:
+        def stays(entries: Ints) -> Bools:
+            kept: Bools = (entries[:, VALUE] != 0) & keep(entries)
+            return kept
+
+        starts = range(0, len(self._slots), 1 << 19)
+        self._size = sum(int(np.count_nonzero(stays(self._slots[at : at + starts.step]))) for at in starts)
+        self._slots = refitted(self._slots, self._size, stays)
 
 
 def _seconds(times: Longs) -> Ints:
@@ -179,6 +220,7 @@ def _list_passages(
 @kernel
 def _drop_copies(
     slots: Ints,
+    generation: int,
     tokens: Ints,
     passages: Ints,
     keys: Hashes,
@@ -201,6 +243,7 @@ def _drop_copies(
             if tokens[passages[row, _START]] < 0:
                 continue
             slot = find(slots, high, low)
+            high = slots[slot, 0] = high & KEY_MASK | generation << KEY_BITS
             seen = slots[slot, VALUE]
             if seen and (endless[document] or np.int32(seen - starts[document]) >= 0):
                 repeated += passages[row, _WORDS]

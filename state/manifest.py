@@ -8,12 +8,14 @@ import os
 import sqlite3
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-TABLES = ("facts", "spellings", "spans", "examples", "periods", "rejects")
-"""Each is tallied and verified. One with a column `data` has that column's CRC-32 in `checksum`."""
+TABLES = ("facts", "spellings", "spans", "examples", "periods", "rejects", "image")
+"""Each is tallied and verified. One with a column `data` has that column's CRC-32 in `checksum`.
+Only format 1 has `spellings`."""
 MANIFEST = "manifest"
 """The name of the fact that holds it, which is the one row that is not tallied."""
 RECEIPT = "last-commit"
@@ -30,7 +32,7 @@ class Manifest(msgspec.Struct):
 
 
 def columns(database: sqlite3.Connection, table: str) -> list[str]:
-    """Empty for a table that came with a later format than this database's."""
+    """Empty for a table that this database's format lacks."""
     return [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
 
@@ -49,7 +51,7 @@ def keep_tallies(database: sqlite3.Connection, tallies: dict[str, tuple[int, int
     """Follow this connection's changes from now on. Counting afresh would be slow, and would bless any damage."""
     database.execute("PRAGMA recursive_triggers = ON")  # or a replaced row would not count as deleted
     database.execute("CREATE TEMP TABLE tallies (name TEXT PRIMARY KEY, size INTEGER, marks INTEGER)")
-    for table in TABLES:
+    for table in filter(partial(columns, database), TABLES):
         database.execute("INSERT INTO tallies VALUES (?, ?, ?)", (table, *tallies.get(table, (0, 0))))
         for change, row, sign in (("INSERT", "new", "+"), ("DELETE", "old", "-")):
             mark, counts = _expressions(database, table, row)

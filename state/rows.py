@@ -6,73 +6,89 @@ have written raises one of `MALFORMED`, even if its checksum holds.
 
 import json
 import struct
-from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
+from phrasetide.state.arrays import Ints
 from phrasetide.state.changes import Period, Shelf, Span
+from phrasetide.state.compiled import kernel
 from phrasetide.state.timeline import is_time
-from phrasetide.state.tokens import STARTS_QUOTATION, document_starts
+from phrasetide.state.tokens import STARTS_DOCUMENT, STARTS_QUOTATION
 
 LONGEST_EXAMPLE = 2000
-MALFORMED = (ValueError, struct.error, msgspec.DecodeError, RecursionError)
+MALFORMED = (ValueError, struct.error, msgspec.DecodeError, RecursionError, EOFError)
 
-_SPAN = struct.Struct("<qII")
-"""The bucket and the numbers of fingerprints and documents. The fingerprints, authors and tokens follow."""
+_SPAN = struct.Struct("<qIIII")
+"""The bucket, and the lengths of what follows: fingerprints, authors, tokens and spellings in UTF-8."""
+_FEW_SPELLINGS = (1 << 15) - 1
+"""With so few, a token takes two bytes."""
 _PERIOD = struct.Struct("<qq")
 """The start and the documents. The keys and as many counts follow."""
 _BREAKS = 2 * STARTS_QUOTATION
-_Id = Annotated[int, msgspec.Meta(ge=0, lt=1 << 27)]
-_Spellings = tuple[list[_Id], list[str]]
 _Shelf = tuple[
     Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)], int, list[int], list[Any], list[Any], list[Any]
 ]
 
 
-def pack_spellings(ids: list[int], spellings: list[str]) -> bytes:
-    return msgspec.msgpack.encode((ids, spellings))
-
-
-def unpack_spellings(rows: Iterable[bytes]) -> list[str]:
-    spellings: list[str] = []
-    for ids, texts in map(msgspec.msgpack.Decoder(_Spellings).decode, rows):
-        _require(bool(ids) and all(texts) and "\0" not in "".join(texts), "a spelling is no word")
-        spellings += [""] * (max(ids) + 1 - len(spellings))
-        for number, text in zip(ids, texts, strict=True):
-            spellings[number] = text
-    return spellings
-
-
 def pack_span(span: Span) -> bytes:
+    kind = "<i2" if span.spellings.count("\0") < _FEW_SPELLINGS else "<i4"
     columns = (
         np.asarray(span.fingerprints, "<u8"),
         np.asarray(span.authors, "<i4"),
-        np.asarray(span.tokens, "<i4"),
+        np.asarray(span.tokens, kind),
     )
-    return b"".join(
-        [_SPAN.pack(span.bucket, len(span.fingerprints), span.documents), *(each.data for each in columns)]
+    sizes = (
+        len(span.fingerprints),
+        span.documents,
+        len(span.tokens),
+        len(spellings := span.spellings.encode()),
+    )
+    return b"".join([_SPAN.pack(span.bucket, *sizes), *(each.data for each in columns), spellings])
+
+
+def unpack_span(data: bytes) -> Span:
+    bucket, fingerprints, documents, tokens, text = _SPAN.unpack_from(data)
+    spellings, at = data[len(data) - text :].decode(), _SPAN.size + 8 * fingerprints
+    kind = "<i2" if spellings.count("\0") < _FEW_SPELLINGS else "<i4"
+    return Span(
+        bucket,
+        np.frombuffer(data, kind, tokens, at + 4 * documents).astype(np.int32),
+        np.frombuffer(data, "<i4", documents, at),
+        np.frombuffer(data, "<u8", fingerprints, _SPAN.size),
+        spellings,
     )
 
 
-def unpack_spans(rows: Iterable[bytes], spellings: list[str], now: int) -> Iterator[Span]:
-    # Breaks are negative, and so index this from its end.
-    is_token = np.append(np.fromiter(map(bool, spellings), np.bool_, len(spellings)), [True] * _BREAKS)
-    for data in rows:
-        bucket, fingerprints, documents = _SPAN.unpack_from(data)
-        integers = np.frombuffer(data, "<i4", offset=_SPAN.size + 8 * fingerprints).copy()
-        tokens = integers[documents:]
-        _require(is_time(bucket) and bucket <= now, "a span lies outside the window")
-        starts = document_starts(tokens)
-        _require(len(starts) == documents > 0 and starts[0] == 0, "a span has miscounted its documents")
-        ends = np.append(starts[1:], len(tokens)) - 1
-        _require(((tokens[ends] < 0) & (ends > starts)).all(), "a document lacks its closing break")
-        _require(
-            tokens.min() > -_BREAKS and tokens.max() < len(spellings) and is_token[tokens].all(),
-            "a span has a word that is not among the spellings",
+def checked(span: Span, now: int) -> Span:
+    _require(is_time(span.bucket) and span.bucket <= now, "a span lies outside the window")
+    documents, is_closed, lowest, highest = _survey(span.tokens)
+    _require(documents == span.documents > 0, "a span has miscounted its documents")
+    _require(is_closed, "a document lacks its closing break")
+    _require(not span.spellings or "\0\0" not in f"\0{span.spellings}\0", "a spelling is no word")
+    _require(
+        lowest > -_BREAKS and highest < span.spellings.count("\0") + bool(span.spellings),
+        "a span has a word that is not among the spellings",
+    )
+    return span
+
+
+@kernel
+def _survey(tokens: Ints) -> tuple[int, bool, int, int]:
+    """The documents (0 unless one opens the span), whether each has a break to close it, and the extreme tokens."""
+    documents, is_closed, may_end, lowest, highest = 0, True, True, -1, -1
+    for token in tokens:
+        opens = token < 0 and -token & STARTS_DOCUMENT != 0
+        if not opens and not documents:
+            break
+        documents, is_closed, may_end = (
+            documents + opens,
+            is_closed and (may_end or not opens),
+            token < 0 and not opens,
         )
-        yield Span(bucket, tokens, integers[:documents], np.frombuffer(data, "<u8", fingerprints, _SPAN.size))
+        lowest, highest = min(lowest, token), max(highest, token)
+    return documents, is_closed and may_end, lowest, highest
 
 
 def pack_period(period: Period) -> bytes:

@@ -18,6 +18,8 @@ HOUR = 3_600_000
 KEPT = 16 * 24 * HOUR
 _LEAST_COUNT = 4
 _MOST_KEYS = 4000
+_MOST_UNTALLIED = 1 << 20
+_NONE: Ints = np.zeros(0, np.int32)
 
 
 class Seasons:
@@ -30,6 +32,8 @@ class Seasons:
         self._open = UNDATED
         self._documents = 0
         self._keys: list[Ints] = []
+        self._untallied = 0
+        self._tallied = _NONE, _NONE
 
     def add(self, span: Span, spellings: Ints) -> None:
         start = span.bucket - span.bucket % HOUR
@@ -41,6 +45,9 @@ class Seasons:
         keys = np.empty(2 * len(span.tokens), np.int32)
         self._keys.append(keys[: _list_keys(span.tokens, spellings, keys)].copy())
         self._documents += span.documents
+        self._untallied += len(self._keys[-1]) + 30  # an array costs as much as so many keys
+        if self._untallied > _MOST_UNTALLIED:
+            self._tally(_MOST_UNTALLIED // 8, 2)
 
     def between(self, start: int, stop: int) -> list[Period]:
         """The closed hours that overlap a time."""
@@ -50,18 +57,31 @@ class Seasons:
         unsaved, self._unsaved = self._unsaved, []
         return unsaved
 
+    def _tally(self, most: int, least_count: int) -> None:
+        """Keep the commonest. In a busy hour that loses a little of the counts, which only serve to compare."""
+        keys, counts = np.unique(np.concatenate(self._keys), return_counts=True)
+        if len(self._tallied[0]):
+            keys, places = np.unique(np.append(keys, self._tallied[0]), return_inverse=True)
+            counts = np.bincount(places, np.append(counts, self._tallied[1])).astype(np.int64)
+        common = np.flatnonzero(counts >= least_count)
+        common = np.sort(common[np.argsort(-counts[common], kind="stable")[:most]])
+        self._tallied, self._keys, self._untallied = (
+            (keys[common], counts[common].astype(np.int32)),
+            [_NONE],
+            0,
+        )
+
     def _close(self) -> None:
         if self._documents >= _LEAST_COUNT:
-            keys, counts = np.unique(np.concatenate(self._keys), return_counts=True)
-            if len(common := np.flatnonzero(counts >= _LEAST_COUNT)):
-                common = np.sort(common[np.argsort(-counts[common], kind="stable")[:_MOST_KEYS]])
-                period = Period(self._open, self._documents, keys[common], counts[common].astype(np.int32))
+            self._tally(_MOST_KEYS, _LEAST_COUNT)
+            if len(self._tallied[0]):
+                period = Period(self._open, self._documents, *self._tallied)
                 self._closed[period.start] = period
                 while (oldest := next(iter(self._closed))) < period.start - KEPT:
                     del self._closed[oldest]
                 if self._saved:
                     self._unsaved = [*(each for each in self._unsaved if each.start in self._closed), period]
-        self._documents, self._keys = 0, []
+        self._documents, self._tallied, self._keys, self._untallied = 0, (_NONE, _NONE), [], 0
 
 
 def pair_key(first: Keys, second: Keys) -> Keys:

@@ -4,10 +4,12 @@ The slots are rows of one array, probed linearly. Removal closes the gap that it
 lookups stay as fast after months of expiry as on the first day.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phrasetide.state.arrays import Hashes, Ints, zeros
+from phrasetide.state.arrays import Bools, Hashes, Ints, drained, zeros
 from phrasetide.state.compiled import helper, kernel
 
 VALUE = 2
@@ -18,6 +20,7 @@ KEY_BITS = 28
 KEY_MASK = (1 << KEY_BITS) - 1
 
 MAX_LOAD = 0.7
+_LARGE = 2_000_000
 
 
 @helper
@@ -96,9 +99,23 @@ def table_of(keys: Hashes, values: ArrayLike) -> Ints:
 
 
 def reserve(slots: Ints, entries: int) -> Ints:
-    """`slots` itself if it has room for that many entries, else a larger table with its contents."""
-    if entries <= len(slots) * MAX_LOAD:
-        return slots
-    grown = empty_table(max(entries, int(2 * len(slots) * MAX_LOAD)))
-    insert_all(grown, slots)
-    return grown
+    """`slots` itself if it has room for that many entries, else a larger table that takes its contents."""
+    return slots if entries <= len(slots) * MAX_LOAD else refitted(slots, entries)
+
+
+def refitted(slots: Ints, entries: int, keep: Callable[[Ints], Bools] | None = None) -> Ints:
+    """A table with room to grow beyond that many entries. It takes those that `keep` picks from each piece."""
+    fitted = empty_table(int(entries * _growth(entries)))
+    for piece in drained(slots, 0, len(slots)):
+        insert_all(fitted, piece[keep(piece)] if keep else piece)
+    return fitted
+
+
+def planned_bytes(slots: Ints, entries: int) -> int:
+    """What a table takes, or would if it grew now."""
+    return max(slots.nbytes, int(entries * _growth(entries) * slots.strides[0] / MAX_LOAD))
+
+
+def _growth(entries: int) -> float:
+    """Small tables grow in leaps, which is quick, and large ones in steps, which wastes little."""
+    return 1.25 + 0.75 * _LARGE / (_LARGE + entries)

@@ -12,6 +12,7 @@ UNDATED = -(1 << 62)
 """The time, and the bucket, of a document that has no time."""
 
 _MOST_HELD = 1000
+_MOST_HELD_TEXT = 4_000_000
 _YEARS = range(-40_000_000_000_000, 200_000_000_000_000)
 """From about 700 to 8300: all that a document can be dated, with room for any window around it."""
 
@@ -129,7 +130,10 @@ class Timeline:
             if self.length is None or time - clock.now <= self.length:
                 break
             if clock.suspect == UNDATED:
-                if len(clock.held) < _MOST_HELD:
+                if (
+                    len(clock.held) < _MOST_HELD
+                    and sum(len(text) for _, text in clock.held) < _MOST_HELD_TEXT
+                ):
                     clock.held.append((time, texts[row]))
                 else:
                     refused.append(row)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from phrasetide.state.arrays import Ints, zeros
+from phrasetide.state.arrays import Bools, Ints, drained, release, zeros
+from phrasetide.state.compiled import kernel
 from phrasetide.state.errors import StateError
 
 POSITIONS = 1 << 31
@@ -11,50 +12,68 @@ POSITIONS = 1 << 31
 TOKEN, LINK = range(2)
 """The ring's columns. LINK belongs to the N-gram counts, which chain rare occurrences through it."""
 
+_RELEASED_AT_ONCE = 1 << 19
+
 
 class TokenLog:
     """A token keeps its position for life, and stands at that position modulo the ring's size."""
 
-    def __init__(self, position: int = 0) -> None:
-        self.ring: Ints = np.zeros((16, 2), np.int32)
+    def __init__(self, position: int = 0, *, linked: bool = True) -> None:
+        self.ring: Ints = np.zeros((16, 1 + linked), np.int32)
         self.start = self.stop = position
         self._turning = False
+
+    @property
+    def nbytes(self) -> int:
+        """Rows that hold no token cost no memory."""
+        return (self.stop - self.start) * self.ring.strides[0]
 
     def append(self, tokens: Ints) -> None:
         needed = self.stop - self.start + len(tokens)
         if needed >= POSITIONS:
-            raise StateError("the window has outgrown two billion words; choose a shorter --window")
+            raise StateError(
+                "the window has two billion words in memory; choose a shorter --window or a lower --memory"
+            )
         if needed > len(self.ring):
-            # Rows cost no memory until they are written, so a ring that is not yet turning grows in leaps.
             self._resize(needed if self._turning else min(4 * needed, POSITIONS - 1))
         self._write(tokens, self.ring[:, TOKEN])
 
     def drop_before(self, position: int) -> None:
+        step = _RELEASED_AT_ONCE
+        for first in range(self.start - self.start % step, position - step + 1, step):
+            if first >= self.stop - len(self.ring):  # else the ring's newest tokens have come round to it
+                release(self.ring, first % len(self.ring), first % len(self.ring) + step)
         self.start = position
         if not self._turning or 4 * (self.stop - self.start) < len(self.ring):
             self._resize(min((self.stop - self.start) * 5 // 4, POSITIONS - 1))
         self._turning = True
 
-    def pieces(self) -> tuple[Ints, Ints]:
-        """Views that together hold every row from `start` to `stop`."""
-        at = self.start % len(self.ring)
-        first = self.ring[at : at + self.stop - self.start]
-        return first, self.ring[: self.stop - self.start - len(first)]
-
     def read(self, start: int, stop: int) -> Ints:
+        return np.concatenate([self.ring[first:last, TOKEN] for first, last in self._rows(start, stop)])
+
+    def mark_ids(self, in_use: Bools) -> None:
+        for first, last in self._rows(self.start, self.stop):
+            _mark(self.ring, first, last, in_use)
+
+    def _rows(self, start: int, stop: int) -> tuple[tuple[int, int], tuple[int, int]]:
         at = start % len(self.ring)
-        first = self.ring[at : at + stop - start, TOKEN]
-        return np.concatenate([first, self.ring[: stop - start - len(first), TOKEN]])
+        return (at, min(at + stop - start, len(self.ring))), (0, max(at + stop - start - len(self.ring), 0))
 
     def _resize(self, rows: int) -> None:
-        held = self.pieces()
-        self.ring, self.stop = zeros((1 << max(rows.bit_length(), 4), 2)), self.start
-        for piece in held:
-            self._write(piece.view(np.int64)[:, 0], self.ring.view(np.int64)[:, 0])
+        old, held = self.ring, self._rows(self.start, self.stop)
+        self.ring, self.stop = zeros((1 << max(rows.bit_length(), 4), old.shape[1])), self.start
+        for first, last in held:
+            for piece in drained(old, first, last):
+                self._write(piece, self.ring)
 
     def _write(self, tokens: np.ndarray, column: np.ndarray) -> None:
-        at = self.stop % len(self.ring)
-        fits = min(len(tokens), len(self.ring) - at)
-        column[at : at + fits] = tokens[:fits]
-        column[: len(tokens) - fits] = tokens[fits:]
+        (first, last), (_, rest) = self._rows(self.stop, self.stop + len(tokens))
+        column[first:last], column[:rest] = tokens[: last - first], tokens[last - first :]
         self.stop += len(tokens)
+
+
+@kernel
+def _mark(ring: Ints, first: int, last: int, in_use: Bools) -> None:
+    for row in range(first, last):
+        if ring[row, TOKEN] >= 0:
+            in_use[ring[row, TOKEN]] = True

@@ -1,33 +1,43 @@
-"""The counts of the documents in a sliding window, and what changed since they were last saved."""
+"""The counts of the documents in a sliding window, within a budget of memory."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, pairwise
+from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sortedcontainers import SortedDict
 
 from phrasetide.state.arrays import Ints, Longs
-from phrasetide.state.changes import Changes, Saved, Span
-from phrasetide.state.compiled import kernel
+from phrasetide.state.budget import COPIED_TOKEN, EXTENT, RANKED_NODE, UNBOUNDED, WORST_CHARACTER, Budget
+from phrasetide.state.changes import Changes, Span
 from phrasetide.state.copies import Copies
 from phrasetide.state.examples import Examples
-from phrasetide.state.ngrams import Frequent, NgramCounts
-from phrasetide.state.seasons import HOUR, Seasons
-from phrasetide.state.tokenlog import TOKEN, TokenLog
-from phrasetide.state.tokens import STARTS_DOCUMENT, Tokens
+from phrasetide.state.extents import Extent, Extents, Stretch, Totals, stretches
+from phrasetide.state.forgotten import Forgotten
+from phrasetide.state.frequent import Frequent
+from phrasetide.state.image import Header, take_image
+from phrasetide.state.losses import Losses
+from phrasetide.state.ngrams import NODE_BYTES, Counts, NgramCounts, excerpts
+from phrasetide.state.numbering import Worded
+from phrasetide.state.seasons import Seasons
+from phrasetide.state.tokenlog import TokenLog
+from phrasetide.state.tokens import Tokens
+from phrasetide.state.unsaved import Unsaved
 from phrasetide.state.vocabulary import Fold, Vocabulary
 
 _FIRST_SWEEP = 20_000
-_SMALL_EXTENT = 1000
+_FLOOR_AT_THE_CEILING = 4
+"""A forgotten chain is shorter than the floor, so a low one keeps the error small."""
+_FEWEST_NODES = 64
 
 
 class Cut(NamedTuple):
-    """A copy of all that ranking needs. It stays as it is while the window moves on."""
+    """All that ranking needs. What it uses stays as it is while the window moves on."""
 
     frequent: Frequent
+    depth: int
     documents: int
     min_count: int
+    max_error: int
     words: list[str]
     spellings: list[str]
     spelling_rows: Ints
@@ -42,28 +52,11 @@ class Arrivals(NamedTuple):
     authors: Ints
 
 
-class Extent(NamedTuple):
-    """A stretch of the log that belongs to one bucket."""
-
-    start: int
-    stop: int
-    bucket: int
-    words: int
-    texts: int
-    """Documents that have any word left."""
-    authors: Ints
-
-    def joined(self, later: "Extent") -> "Extent":
-        authors = np.concatenate([self.authors, later.authors])
-        return Extent(
-            self.start, later.stop, self.bucket, self.words + later.words, self.texts + later.texts, authors
-        )
-
-
 class Window:
-    """Equals a fresh count of the documents that were added and have not expired.
+    """Equals a fresh count of the documents that were added and have not expired, but for `losses`.
 
     `min_count` gives the lowest count that a cut will ask for, in a window of so many words.
+    `shards` makes a table in other processes.
     """
 
     def __init__(
@@ -74,29 +67,32 @@ class Window:
         *,
         slides: bool,
         keep_copies: bool,
-        saved: Saved | None,
+        budget: Budget = UNBOUNDED,
+        shards: Callable[["Window"], Counts] | None = None,
     ) -> None:
-        self._saves = saved is not None
-        self.vocabulary = Vocabulary(fold, saved=self._saves)
-        self.ngrams = NgramCounts(depth)
-        self.log = TokenLog()
-        self.copies = None if keep_copies else Copies()
-        self.seasons = Seasons(saved.periods if saved else (), saved=self._saves)
-        self.examples = Examples(saved.shelves if saved else ())
-        self.documents = self.texts = self.words = 0
-        self._depth = depth
+        self.depth = depth
+        self.slides = slides
+        self.budget = budget
+        self.vocabulary = Vocabulary(fold)
+        self.log = TokenLog(linked=shards is None)
+        self.copies = None if keep_copies else Copies(budget.for_copies)
+        self.seasons = Seasons()
+        self.examples = Examples()
+        self.totals = Totals()
+        self.losses = Losses()
+        self.forgotten = Forgotten(slides=slides)
+        self.unsaved: Unsaved | None = None
+        """Set by whoever will call `take_changes`."""
+        self.before_forgetting: Callable[[Window], object] = lambda _: None
+        self.sweep_at = _FIRST_SWEEP
+        """A sweep reads the whole log, so it waits for the vocabulary to grow by half."""
+        self.floor = 1
         self._min_count = min_count
-        self._slides = slides
-        self._floor = 1
-        self._handed_out = 0
-        self._buckets: SortedDict[int, list[Extent]] = SortedDict()
-        self._unsaved: list[Span] = []
-        self._expired: list[int] = []
-        self._sweep_at = _FIRST_SWEEP
-        if saved:
-            self._restore(saved)
+        self._extents = Extents()
+        self._is_image_due = False
+        self.ngrams = shards(self) if shards else NgramCounts(depth, self.log, self.vocabulary)
 
-    def encode(self, tokens: Tokens, arrivals: Arrivals) -> list[Span]:
+    def encode(self, tokens: Tokens | Worded, arrivals: Arrivals) -> list[Span]:
         """Give the words ids, and take out the copies. Each run of equal buckets is a span.
 
         This may run on one thread while `add` and `expire` run on another.
@@ -108,16 +104,9 @@ class Window:
                 ids, bounds, self.vocabulary.rows, *arrivals[:2]
             )
         edges = np.concatenate([[0], np.flatnonzero(buckets[1:] != buckets[:-1]) + 1, [len(buckets)]])
-        ranges = (pairwise(each.tolist()) for each in (edges, bounds[edges], print_bounds[edges]))
-        spans = [
-            Span(
-                int(buckets[first]),
-                ids[start:stop],
-                arrivals.authors[first:last],
-                prints[first_print:last_print],
-            )
-            for (first, last), (start, stop), (first_print, last_print) in zip(*ranges, strict=True)
-        ]
+        columns = ((ids, bounds[edges]), (arrivals.authors, edges), (prints, print_bounds[edges]))
+        pieces = ([column[start:stop] for start, stop in pairwise(cuts.tolist())] for column, cuts in columns)
+        spans = list(map(Span, buckets[edges[:-1]].tolist(), *pieces))
         for span in spans:
             self.seasons.add(span, self.vocabulary.rows)
         return spans
@@ -125,158 +114,173 @@ class Window:
     def add(self, spans: list[Span], expired: range = range(0)) -> None:
         """Count the spans, but for those whose buckets have already left the window."""
         spans = sorted((span for span in spans if span.bucket not in expired), key=lambda span: span.bucket)
-        self._count(spans)
-        if self._saves:
-            self._unsaved += spans
+        self.count(spans)
+        if self.unsaved:
+            self.unsaved.add(spans, self.vocabulary.spellings)
+
+    def count(self, spans: list[Span]) -> None:
+        """In the order given, and with no note for a checkpoint."""
+        start = position = self.log.stop
+        if spans:
+            self.log.append(np.concatenate([span.tokens for span in spans]))
+        for span in spans:
+            totals = Totals.of(span)
+            self.totals = self.totals.plus(totals)
+            self._extents.add(
+                Extent(
+                    position,
+                    position := position + len(span.tokens),
+                    span.bucket,
+                    totals,
+                    span.authors.copy(),
+                )
+            )
+        self.ngrams.add([(start, position)], self._raise_floor())
 
     def expire(self, buckets: range) -> None:
         """Subtract the documents of these buckets, and free what only they used."""
-        gone = list(self._buckets.irange(buckets.start, buckets.stop - 1))
+        extents = self._extents.take_buckets(buckets)
+        gone = {extent.bucket for extent in extents}
+        for extent in extents:
+            self.totals = self.totals.plus(extent.totals, -1)
+        if extents:
+            self.ngrams.subtract(stretches(extents))
+        for bucket, totals, pieces in self.forgotten.take(buckets):
+            gone.add(bucket)
+            self.totals = self.totals.plus(totals, -1)
+            for excerpt in pieces:
+                self.ngrams.subtract_excerpt(excerpt)
         if not gone:
             return
-        extents = sorted((extent for bucket in gone for extent in self._buckets.pop(bucket)), key=_position)
-        for extent in extents:
-            self._tally(extent, -1)
-        for start, stop in _stretches(extents):
-            self.ngrams.subtract(self.log, start, stop, self.vocabulary.rows)
-        self.log.drop_before(
-            min((extents[0].start for extents in self._buckets.values()), default=self.log.stop)
-        )
-        if self._min_count(self.words) < self._floor:
-            self._rebuild()
-        if self._saves:
-            self._unsaved = [span for span in self._unsaved if span.bucket not in buckets]
-            self._expired += gone
+        self.log.drop_before(self._extents.first_position(self.log.stop))
+        self.losses.expire(self.forgotten.first_position(self.log.start))
+        if self._min_count(self.totals.words) < self.floor:
+            self.floor = 1  # this also returns the memory of a window that was thrice as large
+            self.ngrams.recount(self.stretches(), self._raise_floor())
+        if self.unsaved:
+            self.unsaved.expire(sorted(gone))
 
     def extents(self, since: int | None = None) -> list[Extent]:
-        """In order of time. These will not grow any more."""
-        self._handed_out = self.log.stop
-        return [extent for bucket in self._buckets.irange(since) for extent in self._buckets[bucket]]
+        """Those in memory, in order of time. They will not grow any more."""
+        return self._extents.by_time(self.log.stop, since)
+
+    def stretches(self) -> list[Stretch]:
+        return stretches(self._extents.by_position())
+
+    def tokens(self, extents: list[Extent]) -> Ints:
+        """A copy of these extents, one after another."""
+        return np.concatenate([np.zeros(0, np.int32), *(self.log.read(*each) for each in stretches(extents))])
 
     def oldest_bucket(self) -> int | None:
-        return next(iter(self._buckets), None)
-
-    @property
-    def needs_sweep(self) -> bool:
-        """A sweep reads the whole log, so it waits for the vocabulary to grow by half."""
-        return self.log.start > 0 and len(self.vocabulary) >= self._sweep_at
+        oldest = self._extents.oldest_bucket()
+        return min([*self.forgotten.buckets[:1], *([] if oldest is None else [oldest])], default=None)
 
     def sweep(self) -> None:
         """Free unused spellings. Every span that has been encoded must have been added."""
         in_use = np.zeros(len(self.vocabulary.spellings), np.bool_)
-        for piece in self.log.pieces():
-            in_use[piece[piece[:, TOKEN] >= 0, TOKEN]] = True
+        if self.losses.entries:
+            in_use = self.vocabulary.spells(self.ngrams.words())
+        self.log.mark_ids(in_use)
+        before = self.vocabulary.nbytes
         self.vocabulary.sweep(in_use)
-        self._sweep_at = max(_FIRST_SWEEP, len(self.vocabulary) * 3 // 2)
+        if self.unsaved:
+            self.unsaved.nbytes += before - self.vocabulary.nbytes  # it holds on to what was freed
+        self.sweep_at = max(_FIRST_SWEEP, len(self.vocabulary) * 3 // 2)
+
+    @property
+    def nbytes(self) -> int:
+        """In this process or, if that is more, in the fullest of the shards."""
+        own = (
+            self.vocabulary.nbytes + self.log.nbytes + (self.copies.nbytes if self.copies is not None else 0)
+        )
+        own += EXTENT * len(self._extents) + 4 * self._extents.documents
+        return max(own, self.ngrams.size().nbytes) if self.ngrams.shards else own + self.ngrams.size().nbytes
+
+    def is_full(self, characters: int = 0) -> bool:
+        """Or may be once so many more characters are added. Any thread may ask."""
+        nodes = self.ngrams.size().nodes + characters // 4
+        return (
+            nodes > self._most_nodes()
+            or self.nbytes + WORST_CHARACTER * characters > self.budget.for_tables(nodes)
+        )
+
+    def make_room(self) -> None:
+        """Prune the rarest nodes, and forget the rare N-grams of the oldest documents, until there is room.
+
+        Every span that has been encoded must have been added.
+        """
+        self.ngrams.settle()
+        is_stubborn = False
+        while self.is_full() and (len(self._extents) or self.ngrams.size().nodes > _FEWEST_NODES):
+            nodes = self.ngrams.size().nodes
+            if nodes > self._most_nodes() or is_stubborn:
+                self._prune(min(nodes, self._most_nodes()) * 3 // 5)
+            if self.is_full():
+                self._forget_oldest()
+                self.sweep()
+            self._is_image_due, is_stubborn = not self.slides, True
+
+    def copyable_tokens(self) -> int:
+        return max(self.budget.total - self.nbytes, 0) // 3 // COPIED_TOKEN
 
     def cut(self, min_count: int) -> Cut:
+        """`min_count` is raised if there is no room to rank so many."""
+        self.ngrams.settle()
+        if (
+            room := max((self.budget.total - self.nbytes) * 2 // 3 // RANKED_NODE, _FEWEST_NODES)
+        ) < self.ngrams.size().nodes:
+            min_count = max(min_count, self.ngrams.nth_count(room) + 1)
         vocabulary = self.vocabulary
-        rows = vocabulary.rows[: len(vocabulary.spellings)].copy()
-        frequent = self.ngrams.frequent(min_count)
+        lists = (vocabulary.words, vocabulary.spellings, vocabulary.rows[: len(vocabulary.spellings)].copy())
         return Cut(
-            frequent, self.documents, min_count, vocabulary.words.copy(), vocabulary.spellings.copy(), rows
+            self.ngrams.frequent(min_count),
+            self.depth,
+            self.totals.documents,
+            min_count,
+            self.losses.total,
+            *lists,
         )
+
+    @property
+    def is_checkpoint_due(self) -> bool:
+        """To free the memory of what waits for one."""
+        return self.unsaved is not None and self.unsaved.nbytes > self.budget.for_unsaved
 
     def take_changes(self) -> Changes:
-        others = (self.seasons.take_unsaved(), *self.examples.take_unsaved(), *self.vocabulary.take_unsaved())
-        changes = Changes(_joined_spans(self._unsaved), self._expired, *others)
-        self._unsaved, self._expired = [], []
-        return changes
+        assert self.unsaved is not None
+        unsaved, self.unsaved, image = self.unsaved, Unsaved(), None
+        if self._is_image_due:
+            header = Header(
+                self.log.stop, self.depth, self.totals, self.losses.entries, self.oldest_bucket() or 0
+            )
+            image, self._is_image_due = take_image(header, self.ngrams, self.vocabulary), False
+        others = (self.seasons.take_unsaved(), *self.examples.take_unsaved())
+        return Changes(unsaved.worded(), unsaved.expired, *others, image, self.log.stop - self.log.start)
 
-    def _restore(self, saved: Saved) -> None:
-        self.vocabulary.restore(saved.spellings)
-        newest: list[Span] = []
+    def _raise_floor(self) -> int:
+        """The higher the floor, the smaller the table. A sliding window leaves room for its traffic to ebb."""
+        self.floor = max(self.floor, self._min_count(self.totals.words // (3 if self.slides else 1)))
+        return min(self.floor, _FLOOR_AT_THE_CEILING) if self.losses.entries else self.floor
 
-        def noted(span: Span) -> Span:
-            if self.copies is not None and len(span.fingerprints):
-                self.copies.restore(span.fingerprints, span.bucket)
-            if newest and span.bucket // HOUR > newest[0].bucket // HOUR:
-                newest.clear()
-            if not newest or span.bucket // HOUR == newest[0].bucket // HOUR:
-                newest.append(span)
-            return span
+    def _most_nodes(self) -> int:
+        return max(self.budget.for_nodes // (NODE_BYTES + 26), _FEWEST_NODES) * max(self.ngrams.shards, 1)
 
-        self._count(map(noted, saved.spans))
-        for span in newest:  # the hour that was still open
-            self.seasons.add(span, self.vocabulary.rows)
+    def _prune(self, most: int) -> None:
+        # Where nothing expires, old nodes would crowd out all new ones if those were judged by their counts alone.
+        earlier = Losses() if self.slides else self.losses
+        if highest := self.ngrams.prune(most // max(self.ngrams.shards, 1), *earlier.by_birth()):
+            self.losses.note_pruned(highest - earlier.total, self.log.stop)
 
-    def _count(self, spans: Iterable[Span]) -> None:
-        start = self.log.stop
-        for span in spans:
-            position = self.log.stop
-            self.log.append(span.tokens)
-            extent = Extent(position, self.log.stop, span.bucket, *_measure(span.tokens), span.authors.copy())
-            self._tally(extent, 1)
-            extents = self._buckets.setdefault(span.bucket, [])
-            # A trickle would otherwise make an extent of each document.
-            if (
-                extents
-                and extents[-1].stop == position > self._handed_out
-                and len(extents[-1].authors) < _SMALL_EXTENT
-            ):
-                extent = extents.pop().joined(extent)
-            extents.append(extent)
-        self._add_to_table(start, self.log.stop)
-
-    def _tally(self, extent: Extent, sign: int) -> None:
-        self.documents += sign * len(extent.authors)
-        self.texts += sign * extent.texts
-        self.words += sign * extent.words
-
-    def _add_to_table(self, start: int, stop: int) -> None:
-        # The higher the floor, the smaller the table. A sliding window leaves room for its traffic to ebb.
-        floor = self._min_count(self.words // 3 if self._slides else self.words)
-        self._floor = max(self._floor, floor)
-        self.ngrams.add(self.log, start, stop, self.vocabulary.rows, self._floor)
-
-    def _rebuild(self) -> None:
-        """Count anew with a lower floor, which also returns the memory of a window that was thrice as large."""
-        self.ngrams, self._floor = NgramCounts(self._depth), 1
-        for start, stop in _stretches(sorted(self.extents(), key=_position)):
-            self._add_to_table(start, stop)
-
-    def tokens(self, extents: list[Extent]) -> Ints:
-        """A copy of these extents, one after another."""
-        return np.concatenate(
-            [np.zeros(0, np.int32), *(self.log.read(*stretch) for stretch in _stretches(extents))]
+    def _forget_oldest(self) -> None:
+        quarter = self.log.start + (self.log.stop - self.log.start) // 4
+        if not (extents := [extent for extent in self._extents.by_position() if extent.start <= quarter]):
+            return
+        self.before_forgetting(self)
+        longest = self.ngrams.forget(stretches(extents))
+        self.losses.note_forgotten(longest, extents[0].start, extents[-1].stop, self.log.stop)
+        runs = (self.log.read(extent.start, extent.stop) for extent in extents)
+        self.forgotten.add(
+            extents, excerpts((extent.start for extent in extents), runs, self.vocabulary.rows)
         )
-
-
-def _joined_spans(spans: list[Span]) -> list[Span]:
-    """Join each run of small spans of one bucket."""
-    runs = (
-        list(run)
-        for _, run in groupby(
-            spans, key=lambda span: (span.bucket, len(span.tokens) < _SMALL_EXTENT or id(span))
-        )
-    )
-    return [
-        run[0]
-        if len(run) == 1
-        else Span(run[0].bucket, *map(np.concatenate, list(zip(*run, strict=True))[1:]))
-        for run in runs
-    ]
-
-
-def _position(extent: Extent) -> int:
-    return extent.start
-
-
-def _stretches(extents: list[Extent]) -> Iterator[tuple[int, int]]:
-    """Join the extents that follow each other in the log."""
-    start = None
-    for extent, following in zip(extents, [*extents[1:], None], strict=False):
-        start = extent.start if start is None else start
-        if following is None or following.start != extent.stop:
-            yield start, extent.stop
-            start = None
-
-
-@kernel
-def _measure(tokens: Ints) -> tuple[int, int]:
-    """The words, and the documents that have any."""
-    words = texts = 0
-    for at in range(1, len(tokens)):
-        words += tokens[at] >= 0
-        texts += (tokens[at] >= 0) & (min(tokens[at - 1], 0) * -1 & STARTS_DOCUMENT != 0)
-    return words, texts
+        self._extents.drop_first(extents)
+        self.log.drop_before(self._extents.first_position(self.log.stop))

@@ -5,16 +5,16 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from phrasetide.explain import Sighting, explain, sight
+from phrasetide.feeder import Feeder
 from phrasetide.lists import ListFiles
 from phrasetide.mentions import Tagger
 from phrasetide.moment import Moment
-from phrasetide.pipeline import Pipeline
 from phrasetide.ranking.knowledge_files import read_knowledge
 from phrasetide.ranking.recent import copy_recent, exposure
 from phrasetide.settings import TAGGED_PHRASES, Settings
@@ -24,8 +24,11 @@ from phrasetide.sources.clock import SteadyClock
 from phrasetide.sources.documents import REASONS, Fault, Fields, Record
 from phrasetide.sources.lines import read_list
 from phrasetide.sources.times import CLOCK_TOLERANCE
-from phrasetide.state.arrays import Ints, Objects
-from phrasetide.state.changes import Changes, Saved, Shelf
+from phrasetide.state.arrays import Ints, Longs, Objects
+from phrasetide.state.budget import BESIDE_THE_WINDOW, LEAST_WINDOW, MEGABYTE, Budget
+from phrasetide.state.changes import Changes, Saved
+from phrasetide.state.errors import SettingsError
+from phrasetide.state.restore import restore
 from phrasetide.state.timeline import UNDATED, Clock, Taken, Timeline
 from phrasetide.state.window import Arrivals, Window
 from phrasetide.stories import Stories
@@ -36,7 +39,6 @@ from phrasetide.text.tokenizer import tokenize
 from phrasetide.tracker import Tracker
 
 _BUFFERED = 4096
-_CHARACTERS_AT_ONCE = 1 << 21
 
 
 class Miner:
@@ -53,10 +55,10 @@ class Miner:
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings(**settings)
         self.timeline = Timeline(self.settings.window_ms, self.settings.bucket_ms())
-        self.window = self._new_window(None)
         self.segmenter = new_segmenter(self.settings)
+        self.knowledge = read_knowledge(self.settings.kb_files)
+        self._feeder = self._new_feeder()
         self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
-        self._pipeline = Pipeline()
         self._tracker = Tracker(())
         self._stories = Stories()
         self._expired = range(0)
@@ -68,10 +70,12 @@ class Miner:
         self._stream = secrets.token_hex(4)
         self._sequence = 0
         self._tagger: tuple[object, Tagger] | None = None
-        characters(), word_forms()  # built here if need be, and not by several threads at once
-        self._pipeline.then(partial(tokenize, ["warm"], None))  # Numba takes a while over its first call
-        self.knowledge = read_knowledge(self.settings.kb_files)
         self.lists = ListFiles(self.settings, self.segmenter)
+
+    @property
+    def window(self) -> Window:
+        """Other threads may be changing it."""
+        return self._feeder.window
 
     def add(self, documents: Iterable[str | Mapping[str, Any]] | str | Mapping[str, Any]) -> None:
         """Count strings, or mappings with the fields of a document. One with no time is dated now."""
@@ -125,6 +129,8 @@ class Miner:
 
         With `every`, stops short where event time passes a multiple of it with unpublished documents behind.
         """
+        if max(map(len, batch.texts), default=0) > (longest := self.window.budget.longest_document):
+            batch.faults[[len(text) > longest for text in batch.texts]] = Fault.TOO_LONG
         good = np.flatnonzero(batch.faults == Fault.NONE)
         now = self.clock.now()
         if self.clock.skew > 0:  # these were stamped, or let through, by a clock that has jumped
@@ -132,7 +138,7 @@ class Miner:
         before = self.timeline.clock.now
         admission = self.timeline.admit(batch.texts[good].tolist(), batch.times[good], every)
         if admission.restarted:
-            self._expire(range(UNDATED, -UNDATED))
+            self._feeder.expire(range(UNDATED, -UNDATED))
             self._expired, before = range(0), UNDATED
         rows = admission.taken.rows
         details = (
@@ -165,52 +171,70 @@ class Miner:
 
     def settled_window(self) -> Window:
         """The window, once every batch that has been handed over is counted."""
-        self._pipeline.drain()
-        return self.window
+        return self._feeder.settled()
 
     def moment(self) -> Moment:
         self._flush()
         timeline, window = self.timeline, self.settled_window()
-        min_count = self.settings.min_count_for(window.words)
+        cut = window.cut(self.settings.min_count_for(window.totals.words))
         start = end = newest = None
         if timeline.clock.now != UNDATED:
             start, end = timestamp(timeline.start), timestamp(timeline.end)
-            newest = timestamp(timeline.clock.newest) if window.documents else None
-        summary = WindowSummary(start, end, newest, window.documents, min_count)
+            newest = timestamp(timeline.clock.newest) if cut.documents else None
+        summary = WindowSummary(start, end, newest, cut.documents, cut.min_count, cut.max_error)
         lists = self.lists.current()
-        if (tracked := tuple(dict.fromkeys(lists.aliases + lists.watched))) != self._tracker.groups:
-            self._tracker = Tracker(tracked)
+        tallies = self._track(window)
         recent = (window, timeline.end, self.settings.recent_ms)
         return Moment(
-            window.cut(min_count),
+            cut,
             summary,
             timeline.end,
             copy_recent(*recent) if end else None,
             exposure(*recent)[0] if end else 0.0,
             lists,
-            tracked,
-            self._tracker.count(window),
+            self._tracker.groups,
+            tallies,
             self.knowledge,
             self.settings,
         )
 
     def resume(self, bucket: int, clock: Clock, present: bool, saved: Saved) -> None:
-        """Start from a checkpoint, and keep track of changes for the next."""
+        """Before any document is added, start from a checkpoint, and keep track of changes for the next."""
         self.timeline = Timeline(self.settings.window_ms, bucket, clock)
-        self.window = self._new_window(saved)
+        restore(self.settled_window(), saved)
         self.is_present = present
         self.advance(clock.now)
 
     def take_changes(self) -> Changes:
         return self.settled_window().take_changes()
 
-    def _new_window(self, saved: Saved | None) -> Window:
+    def _new_feeder(self) -> Feeder:
         settings = self.settings
-        depth = settings.max_words + 1  # completeness looks at N-grams one word longer than any phrase
-        slides = settings.window_ms is not None
-        return Window(
-            depth, fold, settings.min_count_for, slides=slides, keep_copies=settings.keep_copies, saved=saved
+        characters(), word_forms()  # built here if need be, and not by several threads at once
+        spare = (
+            settings.memory_bytes - BESIDE_THE_WINDOW - (self.knowledge.nbytes if settings.kb_files else 0)
         )
+        if spare < LEAST_WINDOW:
+            needed = -(-(settings.memory_bytes - spare + LEAST_WINDOW) // MEGABYTE)
+            raise SettingsError(f"--memory is {settings.memory}; give at least {needed}MB")
+        window = Window(
+            settings.max_words + 1,  # completeness looks at N-grams one word longer than any phrase
+            fold,
+            settings.min_count_for,
+            slides=settings.window_ms is not None,
+            keep_copies=settings.keep_copies,
+            budget=Budget(spare),
+        )
+        window.before_forgetting = self._track
+        feeder = Feeder(window, partial(tokenize, segmenter=self.segmenter), 2)
+        feeder.warm_up()
+        return feeder
+
+    def _track(self, window: Window) -> Longs:
+        lists = self.lists.current()
+        if (tracked := tuple(dict.fromkeys(lists.aliases + lists.watched))) != self._tracker.groups:
+            self._tracker = Tracker(tracked)
+        return self._tracker.count(window)
 
     def _flush(self) -> None:
         records, arrivals = self._buffer, np.array(self._arrivals, np.int64)
@@ -226,35 +250,13 @@ class Miner:
 
     def _count(self, taken: Taken, before: int, authors: Objects, ids: Objects, urls: Objects) -> None:
         """`before` is where event time stood before these documents."""
-        timeline, window, (texts, times, _) = self.timeline, self.window, taken
+        timeline, (texts, times, _) = self.timeline, taken
         if (expired := timeline.expired()) != self._expired:
             self._expired = expired
-            self._expire(expired)
+            self._feeder.expire(expired)
+            self._feeder.has_expired |= timeline.clock.oldest < expired.stop and bool(expired)
         arrivals = Arrivals(timeline.buckets(times), timeline.starts(times, before), _hashes(authors))
-        sizes = np.concatenate([[0], np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))])
-        start = 0
-        while start < len(texts):
-            rows = slice(start, start := int(np.searchsorted(sizes[:-1], sizes[start] + _CHARACTERS_AT_ONCE)))
-            encode = partial(window.encode, arrivals=Arrivals._make(column[rows] for column in arrivals))
-            self._pipeline.submit(
-                partial(tokenize, texts[rows], self.segmenter), encode, partial(window.add, expired=expired)
-            )
-            changes = np.flatnonzero(np.diff(arrivals.buckets[rows])) + rows.start + 1
-            for first, stop in pairwise([rows.start, *changes.tolist(), rows.stop]):
-                if (bucket := int(arrivals.buckets[first])) not in expired:
-                    columns = (
-                        times[first:stop].copy(),
-                        texts[first:stop],
-                        ids[first:stop].tolist(),
-                        urls[first:stop].tolist(),
-                    )
-                    window.examples.add(Shelf(0, bucket, *columns), int(sizes[stop] - sizes[first]))
-        if window.needs_sweep:
-            self.settled_window().sweep()
-
-    def _expire(self, buckets: range) -> None:
-        self.window.examples.expire(buckets)
-        self._pipeline.then(partial(self.window.expire, buckets))
+        self._feeder.add(texts, times, arrivals, ids, urls, expired)
 
 
 def new_segmenter(settings: Settings) -> Segmenter:

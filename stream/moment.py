@@ -15,6 +15,7 @@ from phrasetide.ranking.scorers import Scored, quality_scores
 from phrasetide.ranking.trends import Story, find_stories
 from phrasetide.settings import Settings
 from phrasetide.snapshot import Event, Snapshot, Watched, WindowSummary
+from phrasetide.state import nodes
 from phrasetide.state.arrays import Longs
 from phrasetide.state.window import Cut
 from phrasetide.stories import Stories
@@ -87,6 +88,11 @@ class Moment:
         is_recent = (rows[:, BUCKET] >= self.end - self.settings.recent_ms) & (self.window.end is not None)
         totals = (rows[:, OCCURRENCES], rows[:, DOCUMENTS], rows[is_recent, DOCUMENTS])
         occurrences, documents, recent = (int(np.sum(column)) for column in totals)
+        if self.cut.max_error:  # it may have been tracked only since some documents were forgotten
+            grams = self.scored.found.grams
+            counted = grams.nodes[np.isin(grams.key, word_keys(group.folded).keys)]
+            occurrences = int(counted[:, nodes.COUNT].max(initial=occurrences))
+            documents = int(counted[:, nodes.DOCUMENTS].max(initial=documents))
         return occurrences, documents, recent
 
     def _watched(self, group: Group) -> Watched:

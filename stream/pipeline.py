@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 Prepared = TypeVar("Prepared")
 Encoded = TypeVar("Encoded")
 
-_IN_FLIGHT = 5
-
 
 class Pipeline:
     """Three stages. Jobs are prepared side by side, then encoded and applied in the order given.
@@ -17,32 +15,40 @@ class Pipeline:
     Once a job has failed, the state may be half changed, so every later call fails too.
     """
 
-    def __init__(self) -> None:
-        self._preparers = ThreadPoolExecutor(2, "phrasetide-prepare")
+    def __init__(self, preparers: int = 2) -> None:
+        self.depth = preparers + 3
+        """The most jobs in flight."""
+        self._preparers = ThreadPoolExecutor(preparers, "phrasetide-prepare")
         self._encoder = ThreadPoolExecutor(1, "phrasetide-encode")
         self._applier = ThreadPoolExecutor(1, "phrasetide-apply")
-        self._jobs: deque[Future[Any]] = deque()
+        self._jobs: deque[tuple[Future[Any], int]] = deque()
+
+    @property
+    def weight(self) -> int:
+        """Of the jobs that are not yet done."""
+        return sum(weight for job, weight in self._jobs if not job.done())
 
     def submit(
         self,
         prepare: Callable[[], Prepared],
         encode: Callable[[Prepared], Encoded],
         apply: Callable[[Encoded], None],
+        weight: int = 0,
     ) -> None:
-        self._wait(_IN_FLIGHT - 1)
+        self._wait(self.depth - 1)
         prepared = self._preparers.submit(prepare)
         encoded = self._encoder.submit(lambda: encode(prepared.result()))
-        self._jobs.append(self._applier.submit(lambda: apply(encoded.result())))
+        self._jobs.append((self._applier.submit(lambda: apply(encoded.result())), weight))
 
     def then(self, job: Callable[[], object]) -> None:
         """Run a job in the last stage alone."""
-        self._wait(_IN_FLIGHT - 1)
-        self._jobs.append(self._applier.submit(job))
+        self._wait(self.depth - 1)
+        self._jobs.append((self._applier.submit(job), 0))
 
     def drain(self) -> None:
         self._wait(0)
 
     def _wait(self, most: int) -> None:
         while len(self._jobs) > most:
-            self._jobs[0].result()
+            self._jobs[0][0].result()
             self._jobs.popleft()

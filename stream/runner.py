@@ -72,7 +72,15 @@ class Runner:
         self.intake = Intake(make_sources(self._new_fields))
         self.live = any(source.live for source in self.intake.sources)
         self._files = [source for source in self.intake.sources if isinstance(source, FileSource)]
-        unnamed = replace(miner.settings, kb=(), user_dict=None, block=None, watch=None, alias=None)
+        unnamed = replace(
+            miner.settings,
+            kb=(),
+            user_dict=None,
+            block=None,
+            watch=None,
+            alias=None,
+            memory=miner.settings.memory_bytes,
+        )
         self._settings = digest(unnamed, miner.knowledge_digest(), miner.segmenter.user_words, top)
         self._lists, self._lists_digest = Lists(), ""
         self.ledger = self._adopt(ledger)
@@ -186,6 +194,8 @@ class Runner:
                     on_progress(sum(source.progress for source in self._files) / len(self._files))
             self.ledger.tally.missed += sum(source.missed() for source in self.intake.sources)
             self.desk.answer(busy=not self.intake.caught_up())
+            if self.miner.window.is_checkpoint_due:
+                self._checkpoint(publish=False)
             now = time.monotonic()
             if not self.publisher.idle() or self.intake.finished():
                 continue

@@ -78,6 +78,7 @@ class Settings:
     text_field: str | None = None
     time_field: str | None = None
     author_field: str | None = None
+    memory: str | int = "2GB"
 
     def __post_init__(self) -> None:
         window = self.window_ms or self.recent_ms
@@ -90,6 +91,7 @@ class Settings:
                 self.min_words is None or 1 <= self.min_words <= self.max_words,
                 "--min-words must be from 1 to --max-words",
             ),
+            (self.memory_bytes > 0, "--memory must be above 0"),
             (math.isfinite(self.min_pmi), "--min-pmi must be a finite number"),
             (self.scorer in SCORERS, f"--scorer must be {' or '.join(SCORERS)}"),
             (self.segmenter in SEGMENTERS, f"--segmenter must be {' or '.join(SEGMENTERS)}"),
@@ -107,6 +109,17 @@ class Settings:
         if self.recent is not None:
             return milliseconds(self.recent, "--recent")
         return min(HOUR, self.window_ms or HOUR)
+
+    @property
+    def memory_bytes(self) -> int:
+        """
+        >>> Settings(memory="1.5 GB").memory_bytes, Settings(memory="512Mi").memory_bytes
+        (1500000000, 536870912)
+        """
+        size = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(self.memory).strip().lower())
+        if not size:
+            raise SettingsError(f"--memory is {self.memory!r}; give a size such as 600MB or 4GB")
+        return round(float(size[1]) * (1024 if size[3] else 1000) ** (" kmgt".index(size[2] or " ")))  # type: ignore[no-any-return]
 
     @property
     def kb_files(self) -> Sequence[File]:

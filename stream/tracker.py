@@ -6,13 +6,14 @@ import numpy as np
 
 from phrasetide.lists import Group
 from phrasetide.state.arrays import Ints, Longs
+from phrasetide.state.extents import Extent
 from phrasetide.state.tokens import document_starts
-from phrasetide.state.window import Extent, Window
+from phrasetide.state.window import Window
 from phrasetide.text.keys import word_keys
 from phrasetide.text.matching import FIRST, PHRASE, matches, without_overlaps
 
-BUCKET, GROUP, OCCURRENCES, DOCUMENTS = range(4)
-_TOKENS_AT_ONCE = 1 << 22
+BUCKET, GROUP, OCCURRENCES, DOCUMENTS, _POSITION = range(5)
+_TOKENS_AT_ONCE = 1 << 20
 
 
 class Tracker:
@@ -37,7 +38,7 @@ class Tracker:
         unread = sorted(
             (each for each in extents if each.start >= self._read_up_to), key=lambda each: each.start
         )
-        parts = [self._rows[np.isin(self._rows[:, 4], [extent.start for extent in extents])]]
+        parts = self._still_held(window, extents)
         if unread:
             table = word_keys(window.vocabulary.words)
             may_start = np.isin(table.keys, self._openings)
@@ -50,8 +51,19 @@ class Tracker:
         self._rows, self._read_up_to = np.concatenate(parts), window.log.stop
         return self._rows[:, :4]
 
+    def _still_held(self, window: Window, extents: list[Extent]) -> list[Longs]:
+        """The rows of extents in memory, and of the forgotten ones. If nothing expires, a group's are joined."""
+        is_live = np.isin(self._rows[:, _POSITION], [extent.start for extent in extents])
+        live, others = self._rows[is_live], self._rows[~is_live]
+        if window.slides:
+            return [live, others[np.isin(others[:, BUCKET], window.forgotten.buckets)]]
+        _, firsts, groups = np.unique(others[:, GROUP], return_index=True, return_inverse=True)
+        joined = others[firsts]
+        for column in (OCCURRENCES, DOCUMENTS):
+            joined[:, column] = np.bincount(groups, others[:, column])
+        return [live, joined]
+
     def _tally(self, extents: list[Extent], tokens: Ints, found: Ints) -> list[Longs]:
-        """The fifth column is the position of the extent."""
         openings = document_starts(tokens)
         ends = np.cumsum([extent.stop - extent.start for extent in extents])
         buckets, positions = np.array([(extent.bucket, extent.start) for extent in extents]).T

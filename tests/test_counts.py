@@ -17,7 +17,7 @@ from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.nodes import AFTER_BREAK
 from phrasetide.state.table import VALUE
 from phrasetide.state.timeline import Clock
-from phrasetide.state.tokenlog import POSITIONS, TokenLog
+from phrasetide.state.tokenlog import POSITIONS
 from phrasetide.stories import Stories
 
 WORDS = ["red", "Red", "RED", "fox", "Fox", "the", "of", "oak", "mill", "pond", ","]
@@ -147,7 +147,7 @@ def test_counts_hold_while_min_count_follows_the_window(window, monkeypatch):
 def test_positions_may_wrap_around():
     documents = random_documents(random.Random(3), 600)
     miner = Miner(window="5m", keep_copies=True)
-    miner.window.log = TokenLog(POSITIONS - 3000)
+    miner.window.log.start = miner.window.log.stop = POSITIONS - 3000
     for stop in range(40, 601, 40):
         ingest(miner, documents[stop - 40 : stop])
         check(miner, documents[:stop])
@@ -160,7 +160,11 @@ def test_an_emptied_window_holds_nothing():
     miner.advance((JANUARY + 86_400) * 1000)
     assert miner.moment().window.documents == 0
     miner.window.sweep()
-    assert (len(miner.window.ngrams), len(miner.window.vocabulary), miner.window.words) == (0, 0, 0)
+    assert (miner.window.ngrams.size().entries, len(miner.window.vocabulary), miner.window.totals.words) == (
+        0,
+        0,
+        0,
+    )
     assert not miner.window.ngrams._respellings[:, VALUE].any()
 
 
@@ -178,4 +182,4 @@ def test_a_trickle_is_kept_in_few_pieces(tmp_path):
         miner = reopen(store, {})
         for number in range(300):
             ingest(miner, [(JANUARY * 1000 + number, f"red fox {number}")])
-        assert len(miner.take_changes().spans) == len(miner.window.extents()) == 1
+        assert len(list(miner.take_changes().spans)) == len(miner.window.extents()) == 1

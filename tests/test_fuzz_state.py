@@ -42,7 +42,8 @@ def make_state(folder):
     call("run", "--input", path, "--until-end", "--no-listen", "--state", folder / "state", *options)
     with closing(Store(folder / "state")) as store:
         store.commit(Checkpoint(None, {"events": (folder / "events").read_bytes().strip()}, []))
-        assert all(store.row_counts().values()) and Published.load(store).stories.lives
+        assert [name for name, rows in store.row_counts().items() if not rows] == ["image"]
+        assert Published.load(store).stories.lives
     return folder / "state"
 
 
@@ -125,7 +126,7 @@ def harm_row(folder, chance):
             return json.dumps(harm_json(json.loads(data), chance)).encode()
         return harm_bytes(data, chance, chance.choice([None, None, 24]))
 
-    table = chance.choice(["facts", "facts", "facts", "spans", "spans", "spellings", "examples", "periods"])
+    table = chance.choice(["facts", "facts", "facts", "spans", "spans", "spans", "examples", "periods"])
     rewrite(folder, table, chance.choice, change)
 
 
@@ -176,7 +177,7 @@ def test_random_damage_is_refused_or_harmless(state, tmp_path):
 @pytest.mark.parametrize(
     ("tokens", "documents", "problem"),
     [
-        ([-3, 10**6, -1], 1, "not among the spellings"),
+        ([-3, 10**4, -1], 1, "not among the spellings"),
         ([-3, 1, -64 - 1], 1, "not among the spellings"),
         ([-3, 1, 2], 1, "closing break"),
         ([-3, 1, -3, 2, -1], 2, "closing break"),
@@ -185,7 +186,7 @@ def test_random_damage_is_refused_or_harmless(state, tmp_path):
     ],
 )
 def test_an_impossible_span_never_reaches_a_kernel(tokens, documents, problem, state):
-    span = Span(JANUARY * 1000, np.array(tokens), np.zeros(documents), np.zeros(0))
+    span = Span(JANUARY * 1000, np.array(tokens), np.zeros(documents), np.zeros(0), "a\0b\0c")
     rewrite(state, "spans", max, lambda _: pack_span(span))
     with pytest.raises(StateError, match=problem):
         use(state)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from phrasetide.settings import MOST_WORDS, SCORERS, SEGMENTERS
+from phrasetide.settings import MOST_WORDS, SCORERS, SEGMENTERS, Settings
 from phrasetide.state.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -146,6 +146,7 @@ ranking = together(
         help="Known phrases: a list, or a file from `kb`. Repeatable.",
         show_default="built in",
     ),
+    option("--memory", default=Settings.memory, metavar="SIZE", help="The most that the process may use."),
     option("--keep-copies", is_flag=True, help="Count every repeat of a text."),
 )
 lists = together(

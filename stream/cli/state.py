@@ -42,7 +42,7 @@ def verify(reader: StateReader) -> None:
     Published.load(reader)
     if ledger := Ledger.load(reader):
         ledger.memories(reader)
-        for _ in ledger.saved(reader).spans:
+        for _ in ledger.saved(reader).spans():
             pass
 
 

@@ -45,9 +45,9 @@ class Background:
     @classmethod
     def of(cls, batches: Iterable[Texts]) -> "Background":
         window = count(batches)
-        if window.documents < 2:
+        if window.totals.documents < 2:
             return cls()
-        grams = Grams(window.cut(least_count(window.words)))
+        grams = Grams(window.cut(least_count(window.totals.words)))
         return cls(quality_scores(grams, built_in_knowledge(), _SETTINGS))
 
     def known(self, keys: Hashes) -> Known:
@@ -64,7 +64,7 @@ def least_count(words: int) -> int:
 
 def count(batches: Iterable[Texts]) -> Window:
     """Copies count here, since boilerplate must have a low IDF."""
-    window = Window(_SETTINGS.max_words + 1, fold, least_count, slides=False, keep_copies=True, saved=None)
+    window = Window(_SETTINGS.max_words + 1, fold, least_count, slides=False, keep_copies=True)
     for texts in batches:
         nobody = np.zeros(len(texts.documents), np.int32)
         window.add([Span(0, window.vocabulary.intern(texts.tokens), nobody, np.zeros(0, np.uint64))])

@@ -97,7 +97,7 @@ class Corpus:
             count(chinese if len(domains) == 1 else tokenized(documents, chinese[0].segmenter))
             for documents in domains.values()
         )
-        cuts = (Grams(window.cut(least_count(window.words))) for window in windows)
+        cuts = (Grams(window.cut(least_count(window.totals.words))) for window in windows)
         return discover(
             dict(zip(domains, cuts, strict=True)), top, word_keys([word for word, _ in known]).keys
         )

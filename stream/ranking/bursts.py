@@ -67,7 +67,7 @@ def find_bursts(
     counts = scanner.recent_documents(labels)
     rows = np.flatnonzero(counts >= LEAST_DOCUMENTS)
     thresholds = _thresholds(grams, eligible, documents)[rows]
-    expected = (documents[rows] - counts[rows]) * recent.exposure
+    expected = (documents[rows] - counts[rows]).clip(0) * recent.exposure
     scores = surprise(counts[rows].astype(np.float64), expected, recent.exposure)
     passed = np.flatnonzero(scores >= thresholds)
     order = passed[np.lexsort((grams.key[rows[passed]], -scores[passed]))[:_MOST_BURSTS]]
@@ -77,7 +77,7 @@ def find_bursts(
 
     numbers = np.full(len(labels), -1, np.int32)
     numbers[rows] = np.arange(len(rows))
-    copied = scanner.postings(numbers[same], int(documents[rows].sum()))
+    copied = scanner.postings(numbers[same], int(documents[rows].sum()) + grams.cut.max_error * len(rows))
     latest = [each[each >= recent.first_document] for each in copied]
     cap_authors = cap_authors and _has_many_voices(recent.authors)
     voices = np.array(

@@ -66,7 +66,7 @@ def evaluate(window: Window, knowledge: KnowledgeBase, settings: Settings) -> Ev
         for name, kept in stages.items()
     ]
 
-    grams, shortest = Grams(window.cut(settings.min_count_for(window.words))), settings.min_words or 2
+    grams, shortest = Grams(window.cut(settings.min_count_for(window.totals.words))), settings.min_words or 2
     found = _frequent(grams, settings)
     joined = found.where(found.length > 1)
     measures = {

@@ -54,7 +54,7 @@ class Grams:
     """
 
     def __init__(self, cut: Cut) -> None:
-        self.cut = cut
+        self.cut = cut = cut._replace(frequent=cut.frequent.closed(cut.depth)) if cut.max_error else cut
         self.nodes = cut.frequent.nodes
         size = len(self.nodes)
         self.count: Ints = np.empty(size, np.int32)

@@ -34,6 +34,10 @@ class KnowledgeBase(NamedTuple):
     is_example: bool = True
     """Whether phrases like its entries are wanted. A dictionary knows no news, and would favour the stale."""
 
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self[:5])
+
 
 def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
     """Entries are read and folded like any text. One with a break inside could never match."""

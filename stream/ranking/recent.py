@@ -9,6 +9,7 @@ from phrasetide.settings import DAY, HOUR
 from phrasetide.state.arrays import Ints, Longs
 from phrasetide.state.changes import Period
 from phrasetide.state.compiled import kernel
+from phrasetide.state.extents import Extent
 from phrasetide.state.table import VALUE, empty_table, find, insert_all
 from phrasetide.state.timeline import UNDATED
 from phrasetide.state.tokens import document_starts
@@ -41,17 +42,27 @@ class Recent(NamedTuple):
 def exposure(window: Window, end: int, length: int) -> tuple[float, int]:
     """`Recent.exposure` and `Recent.baseline_texts`. The first is 0 while there is too little to compare with."""
     oldest = window.oldest_bucket()
-    texts = sum(extent.texts for extent in window.extents(end - length))
-    baseline = window.texts - texts
-    if oldest is None or baseline < _FEWEST_TEXTS or 2 * (end - length - oldest) < length:
+    extents, since = _newest(window, end - length)
+    texts = sum(extent.totals.texts for extent in extents)
+    baseline = window.totals.texts - texts
+    if oldest is None or baseline < _FEWEST_TEXTS or 2 * (since - oldest) < end - since:
         return 0.0, baseline
     # Neither a rise in all traffic nor a fall in the rest of it makes a steady phrase trend.
-    return max(texts / baseline, length / (end - length - oldest)), baseline
+    return max(texts / baseline, (end - since) / (since - oldest)), baseline
+
+
+def _newest(window: Window, since: int) -> tuple[list[Extent], int]:
+    """The extents from a time on, or as many of the newest as memory holds; and the time from which they are."""
+    extents = window.extents(since)
+    sizes = np.cumsum([extent.stop - extent.start for extent in reversed(extents)])
+    kept = extents[len(extents) - int(np.searchsorted(sizes, window.copyable_tokens(), "right")) :]
+    is_whole = len(kept) == len(extents) and max(window.forgotten.buckets, default=UNDATED) < since
+    return kept, since if is_whole or not kept else kept[0].bucket
 
 
 def copy_recent(window: Window, end: int, length: int) -> Recent | None:
     share, baseline = exposure(window, end, length)
-    extents = window.extents(max(end - SPANS_COPIED * length, UNDATED + 1)) if share else []
+    extents = _newest(window, max(end - SPANS_COPIED * length, UNDATED + 1))[0] if share else []
     if not extents or extents[-1].bucket < end - length:
         return None
     sizes = [len(extent.authors) for extent in extents]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phrasetide.ranking.grams import Grams
+from phrasetide.state.frequent import variant_bits
 from phrasetide.state.nodes import FIRST_SPELLING, LAST_WORD
 from phrasetide.state.vocabulary import VARIANT, WORD
 from phrasetide.text.characters import HAN, characters
@@ -35,7 +36,7 @@ def spell(grams: Grams, rows: Sequence[int]) -> list[str]:
         counts = codes[row] | {
             int(grams.nodes[row, FIRST_SPELLING]): int(grams.count[row]) - sum(codes[row].values())
         }
-        bits = cut.frequent.variant_bits
+        bits = variant_bits(cut.depth)
         texts: Counter[str] = Counter()
         for code, count in counts.items():
             numbers = [code >> bits * place & (1 << bits) - 1 for place in reversed(range(len(words[row])))]

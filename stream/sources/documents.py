@@ -52,7 +52,8 @@ ADVICE = {
     Fault.BAD_TIME: "write times as ISO 8601, or name another field with --time-field",
     Fault.AMBIGUOUS_DATE: "day and month could be either way round, so write dates as 2027-01-31",
     Fault.NO_TEXT_FIELD: "name the field with --text-field",
-    Fault.TOO_LONG: f"a document may have {LONGEST_DOCUMENT:,} characters, and its record {LONGEST_RECORD // MB} MB",
+    Fault.TOO_LONG: f"a document may have {LONGEST_DOCUMENT:,} characters, and its record {LONGEST_RECORD // MB} MB; "
+    "less with a --memory under 2GB",
 }
 
 Record = Mapping[str, Any] | str | Fault

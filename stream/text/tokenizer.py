@@ -7,8 +7,9 @@ import numpy as np
 
 from phrasetide.settings import MOST_WORDS
 from phrasetide.state.arrays import Ints, Longs, code_points
+from phrasetide.state.numbering import hash_spellings
 from phrasetide.state.tokens import Tokens
-from phrasetide.state.vocabulary import Vocabulary, hash_spellings
+from phrasetide.state.vocabulary import Vocabulary
 from phrasetide.text.characters import SPACE, characters
 from phrasetide.text.chinese import Segmenter
 from phrasetide.text.fold import fold

@@ -83,16 +83,15 @@ class _RunnerCollector(Collector):
     def _state(self) -> Iterator[Metric]:
         window = self._runner.miner.window
         yield _gauge("state_bytes", "The size of the state's files.", self._runner.store.size)
-        yield _gauge("window_documents", "Documents in the window.", window.documents)
-        yield _gauge("window_texts", "Documents that have words left once copies are out.", window.texts)
-        yield _gauge("window_words", "Words in the window.", window.words)
-        yield _gauge("vocabulary_spellings", "Distinct spellings in memory.", len(window.vocabulary))
-        yield _gauge("table_ngrams", "N-grams in the table.", len(window.ngrams))
+        yield _gauge("window_documents", "Documents in the window.", window.totals.documents)
         yield _gauge(
-            "table_bytes",
-            "Memory of the table and the token log.",
-            window.ngrams.nbytes + 8 * (window.log.stop - window.log.start),
+            "window_texts", "Documents that have words left once copies are out.", window.totals.texts
         )
+        yield _gauge("window_words", "Words in the window.", window.totals.words)
+        yield _gauge("vocabulary_spellings", "Distinct spellings in memory.", len(window.vocabulary))
+        yield _gauge("table_ngrams", "N-grams in the table.", window.ngrams.size().entries)
+        yield _gauge("table_bytes", "Memory of the tables, the words and the token log.", window.nbytes)
+        yield _gauge("max_error", "How far a count may be below the truth.", window.losses.total)
 
     def _output(self) -> Iterator[Metric]:
         publisher = self._runner.publisher

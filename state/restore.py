@@ -1,0 +1,86 @@
+"""Fill an empty window from a checkpoint."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+import numpy as np
+
+from phrasetide.state.changes import Saved, Span
+from phrasetide.state.errors import StateError
+from phrasetide.state.examples import Examples
+from phrasetide.state.extents import Extent, Totals
+from phrasetide.state.image import load_image, read_header
+from phrasetide.state.losses import Losses
+from phrasetide.state.ngrams import excerpts
+from phrasetide.state.numbering import as_tokens, translated
+from phrasetide.state.seasons import HOUR, Seasons
+from phrasetide.state.spool import Spool
+from phrasetide.state.unsaved import Unsaved
+from phrasetide.state.window import Window
+
+_CHARACTERS_A_TOKEN = 4
+_TOKENS_AT_ONCE = 1 << 18
+
+
+def restore(window: Window, saved: Saved) -> None:
+    window.seasons, window.examples = Seasons(saved.periods, saved=True), Examples(saved.shelves)
+    window.unsaved = Unsaved()
+    if saved.image:
+        _begin_from_image(window, saved.image, saved)
+    open_hour = saved.newest_bucket // HOUR
+    for spans in _interned(window, saved.spans()):
+        if window.copies is not None:
+            buckets = np.repeat([span.bucket for span in spans], [len(span.fingerprints) for span in spans])
+            window.copies.restore(np.concatenate([span.fingerprints for span in spans]), buckets)
+        for span in spans:
+            if span.bucket // HOUR == open_hour:
+                window.seasons.add(span, window.vocabulary.rows)
+        window.count(spans)
+        if window.is_full():
+            window.make_room()
+
+
+def _begin_from_image(window: Window, image: Spool, saved: Saved) -> None:
+    """Leave in the table only what the forgotten documents added. The others are then counted as usual."""
+    header = read_header(image)
+    if window.slides or window.depth != header.depth:
+        raise StateError(
+            f"the state has outgrown --memory with --window all and --max-words {header.depth - 1}, "
+            "and so has only the counts of its older text; keep to those, or choose another --state"
+        )
+    position = window.log.start = window.log.stop = header.position - saved.tokens_in_image
+    window.totals, window.losses = header.totals, Losses(header.losses)
+    window.forgotten.note([Extent(0, position, header.oldest_bucket, Totals(), np.zeros(0, np.int32))])
+    load_image(image, window.ngrams, window.vocabulary)
+    for spans in _interned(window, saved.spans()):
+        for span in spans:
+            if position >= header.position:
+                return
+            window.ngrams.subtract_excerpt(next(excerpts([position], [span.tokens], window.vocabulary.rows)))
+            window.totals, position = window.totals.plus(Totals.of(span), -1), position + len(span.tokens)
+
+
+def _interned(window: Window, stored: Iterable[Span]) -> Iterator[list[Span]]:
+    """Many spans at a time, with the window's ids in place of their own."""
+    most = min(_TOKENS_AT_ONCE, window.budget.between_looks // _CHARACTERS_A_TOKEN)
+    for spans in _in_groups(stored, most):
+        ids = window.vocabulary.intern(
+            as_tokens("\0".join(span.spellings for span in spans if span.spellings))
+        )
+        starts = accumulate((span.spellings.count("\0") + bool(span.spellings) for span in spans), initial=0)
+        yield [
+            span._replace(tokens=translated(span.tokens, ids[start:]), spellings="")
+            for span, start in zip(spans, starts, strict=False)
+        ]
+
+
+def _in_groups(spans: Iterable[Span], tokens: int) -> Iterator[list[Span]]:
+    group: list[Span] = []
+    size = 0
+    for span in spans:
+        group.append(span)
+        if (size := size + len(span.tokens)) >= tokens:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

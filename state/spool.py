@@ -1,0 +1,97 @@
+"""Temporary files for what does not fit in memory. They have no name, and so end with the process."""
+
+import io
+import sqlite3
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phrasetide.state.errors import StateError
+
+Arrays = tuple[NDArray[Any], ...]
+
+_PIECE = 4 << 20
+
+
+class Spool:
+    """Tuples of arrays in the order of their writing. Read it only once it is written, from one thread at a time."""
+
+    def __init__(self, pieces: Iterable[bytes] = ()) -> None:
+        with _explained():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            self._file.writelines(pieces)
+        self.size = self._file.tell()
+
+    def append(self, arrays: Iterable[NDArray[Any]]) -> None:
+        with _explained():
+            self._file.seek(self.size)
+            _write(self._file, arrays)
+            self._file.flush()
+        self.size = self._file.tell()
+
+    def __iter__(self) -> Iterator[Arrays]:
+        at = 0
+        while at < self.size:
+            self._file.seek(at)
+            arrays, at = _read(self._file), self._file.tell()
+            yield arrays
+
+    def pieces(self) -> Iterator[bytes]:
+        """Its bytes, from which it can be made again."""
+        for at in range(0, self.size, _PIECE):
+            self._file.seek(at)
+            yield self._file.read(_PIECE)
+
+
+class Shelves:
+    """Tuples of arrays by time bucket."""
+
+    def put(self, bucket: int, arrays: Iterable[NDArray[Any]]) -> None:
+        _write(data := io.BytesIO(), arrays)
+        with _explained():
+            self._database.execute("INSERT INTO shelves VALUES (?, ?)", (bucket, data.getvalue()))
+
+    def take(self, bucket: int) -> Iterator[Arrays]:
+        with _explained():
+            for (data,) in self._database.execute("SELECT data FROM shelves WHERE bucket = ?", (bucket,)):
+                yield _read(io.BytesIO(data))
+            self._database.execute("DELETE FROM shelves WHERE bucket = ?", (bucket,))
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, database.close)
+        database.executescript(
+            "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; "
+            "CREATE TABLE shelves (bucket INTEGER, data BLOB); CREATE INDEX by_bucket ON shelves (bucket)"
+        )
+        return database
+
+
+def _write(file: Any, arrays: Iterable[NDArray[Any]]) -> None:
+    listed = list(arrays)
+    for array in (np.array(len(listed)), *listed):
+        np.save(file, array, allow_pickle=False)
+
+
+def _read(file: Any) -> Arrays:
+    read = np.lib.format.read_array
+    return tuple(read(file) for _ in range(int(read(file))))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise StateError(
+            f"cannot write a temporary file for a window that exceeds --memory ({error}); "
+            "make room in the temporary folder, or name another in TMPDIR"
+        ) from error
