@@ -5,6 +5,8 @@ from typing import NamedTuple
 MEGABYTE = 1_000_000
 BESIDE_THE_WINDOW = 320 * MEGABYTE
 """For the interpreter, the dictionaries, the readers, examples, the server and the batches in flight."""
+BESIDE_FOR_RAY = 150 * MEGABYTE
+"""Its client, and the pages of its object store that a process has touched."""
 LEAST_WINDOW = 80 * MEGABYTE
 
 RANKED_NODE = 450
@@ -45,7 +47,7 @@ class Budget(NamedTuple):
     @property
     def longest_document(self) -> int:
         """In characters. A document cannot be counted in parts."""
-        return max(self.total // WORST_CHARACTER, 100_000)
+        return max(self.total // 88, 100_000)
 
 
 UNBOUNDED = Budget(1 << 60)

@@ -1,6 +1,7 @@
 """N-gram counts that can be added to, subtracted from and pruned. `counting.py` holds the kernel."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -57,8 +58,12 @@ class Excerpt(NamedTuple):
     spellings: Ints
 
 
-def excerpts(starts: Iterable[int], runs: Iterable[Ints], spellings: Ints) -> Iterator[Excerpt]:
-    for start, (tokens, ids) in zip(starts, renumbered(runs, len(spellings)), strict=True):
+def excerpts(runs: Iterable[tuple[int, Ints]], spellings: Ints) -> Iterator[Excerpt]:
+    """Each run of tokens comes with its position."""
+    runs, copies = tee(runs)
+    for (start, _), (tokens, ids) in zip(
+        runs, renumbered((run for _, run in copies), len(spellings)), strict=True
+    ):
         yield Excerpt(np.array(start), tokens, spellings[np.append(ids, 0)])
 
 

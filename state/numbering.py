@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.state.arrays import Bools, Chars, Hashes, Ints, Longs, as_text, code_points
+from phrasetide.state.arrays import Bools, Chars, Hashes, Ints, Longs, as_text, code_points, with_room
 from phrasetide.state.compiled import kernel, prefetch
 from phrasetide.state.table import (
     VALUE,
@@ -31,6 +31,7 @@ class Numbering:
         """By number, with "" where a number is free."""
         self._slots = empty_table()
         self._free: Ints = np.zeros(0, np.int32)
+        self._sizes: Ints = np.zeros(16, np.int32)
         self._text_bytes = 0
 
     def __len__(self) -> int:
@@ -57,14 +58,18 @@ class Numbering:
             self.texts[number] = text
         self.texts += added[reused:]
         self._free = self._free[reused:]
-        self._text_bytes += sum(map(str.__sizeof__, added))
+        self._sizes = with_room(self._sizes, len(self.texts))
+        self._sizes[new] = np.fromiter(map(str.__sizeof__, added), np.int32, len(added))
+        self._text_bytes += int(self._sizes[new].sum())
         return numbers, new, added
 
     def keep(self, in_use: Bools) -> None:
         """Free the other numbers. The old `texts` is left as it is."""
-        self.texts = np.where(in_use, np.fromiter(self.texts, np.object_, len(in_use)), "").tolist()
-        self._free = np.flatnonzero(~in_use).astype(np.int32)
-        self._text_bytes = sum(map(str.__sizeof__, filter(None, self.texts)))
+        self.texts, self._free = self.texts.copy(), np.flatnonzero(~in_use).astype(np.int32)
+        for number in self._free[self._sizes[self._free] > 0].tolist():
+            self.texts[number] = ""
+        self._sizes[self._free] = 0
+        self._text_bytes = int(self._sizes.sum())
         self._slots = refitted(self._slots, len(self), lambda entries: in_use[entries[:, VALUE] - 1])
 
     def look_up(self, tokens: Tokens) -> tuple[Ints, Ints]:

@@ -56,7 +56,7 @@ def _begin_from_image(window: Window, image: Spool, saved: Saved) -> None:
         for span in spans:
             if position >= header.position:
                 return
-            window.ngrams.subtract_excerpt(next(excerpts([position], [span.tokens], window.vocabulary.rows)))
+            window.ngrams.subtract_excerpt(next(excerpts([(position, span.tokens)], window.vocabulary.rows)))
             window.totals, position = window.totals.plus(Totals.of(span), -1), position + len(span.tokens)
 
 

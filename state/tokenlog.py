@@ -1,10 +1,13 @@
 """The window's tokens in order of arrival: a ring that grows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Ints, drained, release, zeros
 from phrasetide.state.compiled import kernel
 from phrasetide.state.errors import StateError
+from phrasetide.state.tokens import document_starts
 
 POSITIONS = 1 << 31
 """Kernels keep a position in 31 bits, so positions that are this far apart look alike."""
@@ -12,6 +15,7 @@ POSITIONS = 1 << 31
 TOKEN, LINK = range(2)
 """The ring's columns. LINK belongs to the N-gram counts, which chain rare occurrences through it."""
 
+_TOKENS_AT_ONCE = 1 << 20
 _RELEASED_AT_ONCE = 1 << 19
 
 
@@ -50,6 +54,16 @@ class TokenLog:
 
     def read(self, start: int, stop: int) -> Ints:
         return np.concatenate([self.ring[first:last, TOKEN] for first, last in self._rows(start, stop)])
+
+    def documents(self, start: int, stop: int) -> Iterator[tuple[int, Ints]]:
+        """Pieces that end where a document does, each with its position."""
+        size = _TOKENS_AT_ONCE
+        while start < stop:
+            tokens = self.read(start, min(start + size, stop))
+            whole = len(tokens) if start + size >= stop else int(document_starts(tokens).max(initial=0))
+            if whole:
+                yield start, tokens[:whole]
+            start, size = start + whole, _TOKENS_AT_ONCE if whole else 2 * size
 
     def mark_ids(self, in_use: Bools) -> None:
         for first, last in self._rows(self.start, self.stop):

@@ -278,9 +278,7 @@ class Window:
         self.before_forgetting(self)
         longest = self.ngrams.forget(stretches(extents))
         self.losses.note_forgotten(longest, extents[0].start, extents[-1].stop, self.log.stop)
-        runs = (self.log.read(extent.start, extent.stop) for extent in extents)
-        self.forgotten.add(
-            extents, excerpts((extent.start for extent in extents), runs, self.vocabulary.rows)
-        )
+        runs = ((extent.start, self.log.read(extent.start, extent.stop)) for extent in extents)
+        self.forgotten.add(extents, excerpts(runs, self.vocabulary.rows))
         self._extents.drop_first(extents)
         self.log.drop_before(self._extents.first_position(self.log.stop))

@@ -17,7 +17,7 @@ from phrasetide.mentions import Tagger
 from phrasetide.moment import Moment
 from phrasetide.ranking.knowledge_files import read_knowledge
 from phrasetide.ranking.recent import copy_recent, exposure
-from phrasetide.settings import TAGGED_PHRASES, Settings
+from phrasetide.settings import MOST_WORKERS, TAGGED_PHRASES, Settings
 from phrasetide.snapshot import Explanation, Mention, Snapshot, WindowSummary, timestamp
 from phrasetide.sources.base import Batch, Lane, fill_times
 from phrasetide.sources.clock import SteadyClock
@@ -25,7 +25,7 @@ from phrasetide.sources.documents import REASONS, Fault, Fields, Record
 from phrasetide.sources.lines import read_list
 from phrasetide.sources.times import CLOCK_TOLERANCE
 from phrasetide.state.arrays import Ints, Longs, Objects
-from phrasetide.state.budget import BESIDE_THE_WINDOW, LEAST_WINDOW, MEGABYTE, Budget
+from phrasetide.state.budget import BESIDE_FOR_RAY, BESIDE_THE_WINDOW, LEAST_WINDOW, MEGABYTE, Budget
 from phrasetide.state.changes import Changes, Saved
 from phrasetide.state.errors import SettingsError
 from phrasetide.state.restore import restore
@@ -45,6 +45,7 @@ class Miner:
     """Counts the phrases of a sliding window, and ranks them on request. Use it from one thread at a time.
 
     The keywords are the fields of `Settings`: `window`, `min_count`, `scorer`, `kb` and so on.
+    `workers` and `ray_address` say where the work is done, and change no result.
 
     >>> miner = Miner(window="all", min_pmi=0)
     >>> miner.add(f"The heat pump is in house {number}." for number in range(3))
@@ -52,12 +53,12 @@ class Miner:
     [('heat pump', 3)]
     """
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, *, workers: int = 1, ray_address: str | None = None, **settings: Any) -> None:
         self.settings = Settings(**settings)
         self.timeline = Timeline(self.settings.window_ms, self.settings.bucket_ms())
         self.segmenter = new_segmenter(self.settings)
         self.knowledge = read_knowledge(self.settings.kb_files)
-        self._feeder = self._new_feeder()
+        self._feeder = self._new_feeder(workers, ray_address)
         self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
         self._tracker = Tracker(())
         self._stories = Stories()
@@ -208,15 +209,24 @@ class Miner:
     def take_changes(self) -> Changes:
         return self.settled_window().take_changes()
 
-    def _new_feeder(self) -> Feeder:
+    def _new_feeder(self, workers: int, ray_address: str | None) -> Feeder:
         settings = self.settings
         characters(), word_forms()  # built here if need be, and not by several threads at once
         spare = (
             settings.memory_bytes - BESIDE_THE_WINDOW - (self.knowledge.nbytes if settings.kb_files else 0)
         )
+        is_shared = workers > 1 or ray_address is not None
+        spare -= BESIDE_FOR_RAY * is_shared
         if spare < LEAST_WINDOW:
             needed = -(-(settings.memory_bytes - spare + LEAST_WINDOW) // MEGABYTE)
             raise SettingsError(f"--memory is {settings.memory}; give at least {needed}MB")
+        if not 1 <= workers <= MOST_WORKERS:
+            raise SettingsError(f"--workers must be from 1 to {MOST_WORKERS}")
+        shards = None
+        if is_shared:
+            from phrasetide.workers.shards import Shards
+
+            shards = partial(Shards, workers=workers, address=ray_address, segmenter=self.segmenter)
         window = Window(
             settings.max_words + 1,  # completeness looks at N-grams one word longer than any phrase
             fold,
@@ -224,8 +234,11 @@ class Miner:
             slides=settings.window_ms is not None,
             keep_copies=settings.keep_copies,
             budget=Budget(spare),
+            shards=shards,
         )
         window.before_forgetting = self._track
+        if is_shared and isinstance(window.ngrams, Shards):
+            return Feeder(window, window.ngrams.tokenize, 3 * workers)
         feeder = Feeder(window, partial(tokenize, segmenter=self.segmenter), 2)
         feeder.warm_up()
         return feeder

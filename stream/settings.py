@@ -16,6 +16,7 @@ SCORERS = ("quality", "paper")
 SEGMENTERS = ("rjieba", "jieba")
 METHODS = ("auto", "take", "cnkprank", "den-idf", "stat-textrank")
 MOST_WORDS = 10
+MOST_WORKERS = 256
 TAGGED_PHRASES = 1000
 ROUND_DURATIONS = (
     *(count * SECOND for count in (1, 2, 5, 10, 15, 30)),

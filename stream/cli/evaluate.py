@@ -26,9 +26,8 @@ def evaluate_files(
     if plot and not find_spec("matplotlib"):
         raise SettingsError("--plot needs Matplotlib; install phrasetide with its extra [plot]")
     settings = Settings(window="all", **options)
-    miner = Miner(
-        window="all", **options | {"min_count": min(LEAST_COUNT, settings.min_count or LEAST_COUNT)}
-    )
+    options["min_count"] = min(LEAST_COUNT, settings.min_count or LEAST_COUNT)
+    miner = Miner(window="all", **options)
     count_files(miner, paths, encoding)
     evaluation = evaluate(miner.settled_window(), miner.knowledge, settings)
     if not any(result.recall for result in evaluation.results):

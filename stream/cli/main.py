@@ -1,8 +1,10 @@
 """The commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
+import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
@@ -13,6 +15,7 @@ from phrasetide.settings import METHODS, TAGGED_PHRASES
 from phrasetide.state.errors import PhrasetideError, SettingsError
 
 DEFAULT_STATE = "phrasetide-state"
+_M_ARENA_MAX = -8
 
 _method = options.option(
     "--method", type=click.Choice(METHODS), default=METHODS[0], help="How to find keyphrases."
@@ -58,7 +61,13 @@ def commands() -> None:
     help=f"Print the documents with the best {TAGGED_PHRASES} phrases (or --top) marked.",
 )
 @options.together(
-    options.output_format, options.top, options.ranking, options.lists, options.reading, options.config
+    options.output_format,
+    options.top,
+    options.ranking,
+    options.workers,
+    options.lists,
+    options.reading,
+    options.config,
 )
 def mine(
     files: tuple[str, ...], annotate: bool, format: str, top: int, encoding: str | None, **settings: Any
@@ -116,6 +125,7 @@ def mine(
     options.timing("24h", None),
     options.top,
     options.ranking,
+    options.workers,
     options.lists,
     options.reading,
     options.config,
@@ -292,7 +302,7 @@ def _secrets() -> dict[str, Any]:
 
 
 def main() -> NoReturn:
-    _tune_interpreter()
+    tune_interpreter()
     log_to_standard_error()
     status = 0
     try:
@@ -322,10 +332,14 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _tune_interpreter() -> None:
+def tune_interpreter() -> None:
     # Our matrices are tiny, and starting a BLAS thread pool is not.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Batches make many short-lived objects and no cycles, so the collector need seldom look.
     gc.set_threshold(500_000, 5, 5)
     # A thread that comes out of a kernel needs the GIL only for a moment.
     sys.setswitchinterval(0.001)
+    if sys.platform == "linux":
+        # With an arena for each thread, glibc keeps what one has freed from the others, beyond --memory.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -149,6 +149,12 @@ ranking = together(
     option("--memory", default=Settings.memory, metavar="SIZE", help="The most that the process may use."),
     option("--keep-copies", is_flag=True, help="Count every repeat of a text."),
 )
+workers = together(
+    option(
+        "--workers", type=int, default=1, metavar="N", help="Share the work among so many processes, on Ray."
+    ),
+    option("--ray-address", metavar="HOST:PORT", help="A Ray cluster to join.", show_default="a local one"),
+)
 lists = together(
     option("--block", metavar="FILE", help="Phrases never to show, one a line."),
     option("--alias", metavar="FILE", help="Phrases to show as one: name = other, another."),

@@ -1,0 +1,1 @@
+"""`--workers`: the tokenizing and the N-gram table, shared out among Ray actors."""
