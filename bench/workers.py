@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
 from phrasetide import Miner
@@ -24,9 +25,12 @@ def cpu_seconds(pid):
 def ingest(path, workers):
     tune_interpreter()
     miner = Miner(window="all", workers=workers)
-    for _ in range(2 * workers):  # so that each has loaded its kernels and its dictionary
-        miner.add(["固态电池, heat pump"])
-        miner.snapshot()
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as short:
+        print("固态电池, heat pump", file=short, flush=True)
+        count_files(
+            miner, [short.name] * 2 * workers, None
+        )  # so that each has its kernels and its dictionary
+    miner.moment()
     table = miner.window.ngrams
     pids = [os.getpid(), *(pid for _, pid in (table.processes() if workers > 1 else ()))]
     started, before = time.perf_counter(), list(map(cpu_seconds, pids))

@@ -47,7 +47,7 @@ class Frequent(NamedTuple):
         return self if kept.all() else self.where(kept)
 
 
-def joined(parts: Sequence[Frequent]) -> Frequent:
+def merged(parts: Sequence[Frequent]) -> Frequent:
     """Of shards, which share only their root."""
     nodes = np.concatenate([parts[0].nodes[:1], *(part.nodes[1:] for part in parts)])
     respellings, start = [], 0

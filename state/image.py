@@ -65,7 +65,10 @@ def load_image(image: Spool, counts: Counts, vocabulary: Vocabulary) -> None:
 
 def check_image(image: Spool, tokens_in_image: int) -> None:
     """Kernels do not check their indices, so raise ValueError on what no table could have written."""
-    _require(image.size)
+    _require(
+        [len(arrays) for arrays in image][:1] == [4]
+        and all(len(each) == 3 for each in islice(image, 1, None))
+    )
     header, (_, spellings, words, variants) = read_header(image), next(iter(image))
     texts = spellings.tobytes().decode().split("\0")[: len(words)]
     _require(

@@ -18,7 +18,7 @@ from phrasetide.state.timeline import is_time
 from phrasetide.state.tokens import STARTS_DOCUMENT, STARTS_QUOTATION
 
 LONGEST_EXAMPLE = 2000
-MALFORMED = (ValueError, struct.error, msgspec.DecodeError, RecursionError, EOFError)
+MALFORMED = (ValueError, struct.error, msgspec.DecodeError, RecursionError)
 
 _SPAN = struct.Struct("<qIIII")
 """The bucket, and the lengths of what follows: fingerprints, authors, tokens and spellings in UTF-8."""

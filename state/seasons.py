@@ -63,7 +63,9 @@ class Seasons:
         if len(self._tallied[0]):
             keys, places = np.unique(np.append(keys, self._tallied[0]), return_inverse=True)
             counts = np.bincount(places, np.append(counts, self._tallied[1])).astype(np.int64)
-        common = np.flatnonzero(counts >= least_count)
+        common = np.flatnonzero(
+            counts >= max(least_count, np.partition(counts, -most)[-most] if most < len(counts) else 0)
+        )
         common = np.sort(common[np.argsort(-counts[common], kind="stable")[:most]])
         self._tallied, self._keys, self._untallied = (
             (keys[common], counts[common].astype(np.int32)),

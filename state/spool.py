@@ -1,14 +1,16 @@
 """Temporary files for what does not fit in memory. They have no name, and so end with the process."""
 
 import io
+import math
 import sqlite3
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import IO, Any, Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +19,7 @@ from phrasetide.state.errors import StateError
 Arrays = tuple[NDArray[Any], ...]
 
 _PIECE = 4 << 20
+_decode_forms = msgspec.msgpack.Decoder(list[tuple[Literal["|u1", "<i4", "<i8"], list[int]]]).decode
 
 
 class Spool:
@@ -40,7 +43,7 @@ class Spool:
         at = 0
         while at < self.size:
             self._file.seek(at)
-            arrays, at = _read(self._file), self._file.tell()
+            arrays, at = _read(self._file, self.size), self._file.tell()
             yield arrays
 
     def pieces(self) -> Iterator[bytes]:
@@ -61,7 +64,7 @@ class Shelves:
     def take(self, bucket: int) -> Iterator[Arrays]:
         with _explained():
             for (data,) in self._database.execute("SELECT data FROM shelves WHERE bucket = ?", (bucket,)):
-                yield _read(io.BytesIO(data))
+                yield _read(io.BytesIO(data), len(data))
             self._database.execute("DELETE FROM shelves WHERE bucket = ?", (bucket,))
 
     @cached_property
@@ -75,15 +78,21 @@ class Shelves:
         return database
 
 
-def _write(file: Any, arrays: Iterable[NDArray[Any]]) -> None:
-    listed = list(arrays)
-    for array in (np.array(len(listed)), *listed):
-        np.save(file, array, allow_pickle=False)
+def _write(file: IO[bytes], arrays: Iterable[NDArray[Any]]) -> None:
+    listed = [np.asarray(array, array.dtype.newbyteorder("<"), "C") for array in arrays]
+    forms = msgspec.msgpack.encode([(array.dtype.str, array.shape) for array in listed])
+    file.writelines([bytes([len(forms)]), forms, *(array.reshape(-1).data for array in listed)])
 
 
-def _read(file: Any) -> Arrays:
-    read = np.lib.format.read_array
-    return tuple(read(file) for _ in range(int(read(file))))
+def _read(file: Any, size: int) -> Arrays:
+    """`size` is that of the whole file. Raises ValueError on damage."""
+    arrays = []
+    for kind, shape in _decode_forms(file.read(int.from_bytes(file.read(1)))):
+        if math.prod(shape) * np.dtype(kind).itemsize > size - file.tell():
+            raise ValueError("an array is cut short")
+        arrays.append(np.empty(shape, kind))
+        file.readinto(arrays[-1].reshape(-1).data)
+    return tuple(arrays)
 
 
 @contextmanager

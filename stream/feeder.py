@@ -11,80 +11,108 @@ from phrasetide.pipeline import Pipeline
 from phrasetide.state.arrays import Longs, Objects
 from phrasetide.state.changes import Shelf, Span
 from phrasetide.state.numbering import Worded
+from phrasetide.state.timeline import UNDATED
 from phrasetide.state.tokens import Tokens
 from phrasetide.state.window import Arrivals, Window
 
-_CHARACTERS_AT_ONCE = 1 << 21
+_LOCAL_BATCH = 1 << 20
+_SHARED_BATCH = 1 << 21
+"""In characters. A call to a worker costs as much as counting many of them."""
+_MOST_PIECES = 256
 
 
 class Feeder:
     """Whether to sweep or to prune never depends on how far the threads have come, so results repeat."""
 
-    def __init__(
-        self, window: Window, tokenize: Callable[[list[str]], Tokens | Worded], tokenizers: int
-    ) -> None:
+    def __init__(self, window: Window, tokenize: Callable[[list[str]], Tokens | Worded]) -> None:
         self.window = window
         self.has_expired = False
         """Until it has, a sweep would free nothing."""
         self._tokenize = tokenize
-        self._pipeline = Pipeline(tokenizers)
+        shards = window.ngrams.shards
+        self._pipeline = Pipeline(2 * max(shards, 1))
+        self._batch = (
+            min(_SHARED_BATCH, 2 * window.budget.between_looks)
+            if shards
+            else min(_LOCAL_BATCH, window.budget.between_looks)
+        )
+        self._texts: list[str] = []
+        self._arrivals: list[Arrivals] = []
+        self._characters = 0
+        self._expired = self._subtracted = range(0)
         self._vocabulary_sizes: deque[int] = deque()
         self._unseen_batches = self._unseen_characters = 0
+        self._pipeline.then(partial(tokenize, ["warm"]))  # Numba takes a while over its first call
 
     def settled(self) -> Window:
-        """The window, once every batch that has been handed over is counted."""
+        """The window, once all that has been handed over is counted."""
+        self._submit()
         self._pipeline.drain()
         return self.window
 
-    def warm_up(self) -> None:
-        """Numba takes a while over its first call, which can pass while the input is opened."""
-        self._pipeline.then(partial(self._tokenize, ["warm"]))
-
     def expire(self, buckets: range) -> None:
-        self.window.examples.expire(buckets)
-        self._pipeline.then(partial(self.window.expire, buckets))
+        """All that have left the window so far."""
+        if buckets != self._expired:
+            self._expired = buckets
+            self.window.examples.expire(buckets)
 
-    def add(
-        self, texts: list[str], times: Longs, arrivals: Arrivals, ids: Objects, urls: Objects, expired: range
-    ) -> None:
-        window, start = self.window, 0
-        at_once = min(_CHARACTERS_AT_ONCE, window.budget.between_looks)
-        sizes = np.concatenate([[0], np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))])
+    def clear(self) -> None:
+        self.expire(range(UNDATED, -UNDATED))
+        self._submit()
+
+    def add(self, texts: list[str], times: Longs, arrivals: Arrivals, ids: Objects, urls: Objects) -> None:
+        sizes, start = np.concatenate([[0], np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))]), 0
+        changes = np.flatnonzero(np.diff(arrivals.buckets)) + 1
         while start < len(texts):
-            rows = slice(start, start := int(np.searchsorted(sizes[:-1], sizes[start] + at_once)))
-            characters = int(sizes[rows.stop] - sizes[rows.start])
-            encode = partial(self._encode, arrivals=Arrivals._make(column[rows] for column in arrivals))
-            self._pipeline.submit(
-                partial(self._tokenize, texts[rows]), encode, partial(window.add, expired=expired), characters
-            )
-            changes = np.flatnonzero(np.diff(arrivals.buckets[rows])) + rows.start + 1
-            for first, stop in pairwise([rows.start, *changes.tolist(), rows.stop]):
-                if (bucket := int(arrivals.buckets[first])) not in expired:
+            stop = int(np.searchsorted(sizes[:-1], sizes[start] + self._batch - self._characters))
+            inner = changes[np.searchsorted(changes, start, "right") : np.searchsorted(changes, stop)]
+            for first, last in pairwise([start, *inner.tolist(), stop]):
+                if (bucket := int(arrivals.buckets[first])) not in self._expired:
                     columns = (
-                        times[first:stop].copy(),
-                        texts[first:stop],
-                        ids[first:stop].tolist(),
-                        urls[first:stop].tolist(),
+                        times[first:last].copy(),
+                        texts[first:last],
+                        ids[first:last].tolist(),
+                        urls[first:last].tolist(),
                     )
-                    window.examples.add(Shelf(0, bucket, *columns), int(sizes[stop] - sizes[first]))
-            self._tidy(characters, is_large=characters > 2 * at_once)
+                    self.window.examples.add(Shelf(0, bucket, *columns), int(sizes[last] - sizes[first]))
+            self._texts += texts[start:stop]
+            self._arrivals.append(Arrivals._make(column[start:stop] for column in arrivals))
+            self._characters, start = self._characters + int(sizes[stop] - sizes[start]), stop
+            if self._characters >= self._batch or len(self._arrivals) >= _MOST_PIECES:
+                self._submit()
+        if not self.window.ngrams.shards:
+            self._submit()
+
+    def _submit(self) -> None:
+        window, pipeline = self.window, self._pipeline
+        if self._subtracted != self._expired:
+            self._subtracted = self._expired
+            pipeline.then(partial(window.expire, self._expired))
+        if self._texts:
+            arrivals = Arrivals._make(map(np.concatenate, zip(*self._arrivals, strict=True)))
+            stages = partial(self._tokenize, self._texts), partial(self._encode, arrivals=arrivals)
+            characters, self._characters, self._texts, self._arrivals = self._characters, 0, [], []
+            pipeline.submit(*stages, partial(window.add, expired=self._expired), characters)
+            self._sweep_if_due()
+            self._make_room_if_due(characters)
 
     def _encode(self, tokens: Tokens | Worded, arrivals: Arrivals) -> list[Span]:
         spans = self.window.encode(tokens, arrivals)
         self._vocabulary_sizes.append(len(self.window.vocabulary))
         return spans
 
-    def _tidy(self, characters: int, *, is_large: bool) -> None:
-        window = self.window
+    def _sweep_if_due(self) -> None:
         self._unseen_batches += 1
-        self._unseen_characters += characters
         if self._unseen_batches > self._pipeline.depth:  # so the oldest of them is done
             self._unseen_batches -= 1
-            if self._vocabulary_sizes.popleft() >= window.sweep_at and self.has_expired:
+            if self._vocabulary_sizes.popleft() >= self.window.sweep_at and self.has_expired:
                 self.settled().sweep()
                 self._vocabulary_sizes.clear()
                 self._unseen_batches = 0
-        if self._unseen_characters >= window.budget.between_looks:
+
+    def _make_room_if_due(self, characters: int) -> None:
+        self._unseen_characters += characters
+        if self._unseen_characters >= self.window.budget.between_looks:
             self._unseen_characters = 0
-            if is_large or window.is_full(self._pipeline.weight):
+            if characters > 2 * self._batch or self.window.is_full(self._pipeline.weight):
                 self.settled().make_room()

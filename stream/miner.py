@@ -62,7 +62,6 @@ class Miner:
         self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
         self._tracker = Tracker(())
         self._stories = Stories()
-        self._expired = range(0)
         self.clock = SteadyClock()
         self.is_present = False
         self._buffer: list[Record] = []
@@ -139,8 +138,8 @@ class Miner:
         before = self.timeline.clock.now
         admission = self.timeline.admit(batch.texts[good].tolist(), batch.times[good], every)
         if admission.restarted:
-            self._feeder.expire(range(UNDATED, -UNDATED))
-            self._expired, before = range(0), UNDATED
+            self._feeder.clear()
+            before = UNDATED
         rows = admission.taken.rows
         details = (
             np.where(rows < 0, np.array(None), column[good[rows]])
@@ -238,10 +237,8 @@ class Miner:
         )
         window.before_forgetting = self._track
         if is_shared and isinstance(window.ngrams, Shards):
-            return Feeder(window, window.ngrams.tokenize, 3 * workers)
-        feeder = Feeder(window, partial(tokenize, segmenter=self.segmenter), 2)
-        feeder.warm_up()
-        return feeder
+            return Feeder(window, window.ngrams.tokenize)
+        return Feeder(window, partial(tokenize, segmenter=self.segmenter))
 
     def _track(self, window: Window) -> Longs:
         lists = self.lists.current()
@@ -264,12 +261,10 @@ class Miner:
     def _count(self, taken: Taken, before: int, authors: Objects, ids: Objects, urls: Objects) -> None:
         """`before` is where event time stood before these documents."""
         timeline, (texts, times, _) = self.timeline, taken
-        if (expired := timeline.expired()) != self._expired:
-            self._expired = expired
-            self._feeder.expire(expired)
-            self._feeder.has_expired |= timeline.clock.oldest < expired.stop and bool(expired)
+        self._feeder.expire(expired := timeline.expired())
+        self._feeder.has_expired |= bool(expired) and timeline.clock.oldest < expired.stop
         arrivals = Arrivals(timeline.buckets(times), timeline.starts(times, before), _hashes(authors))
-        self._feeder.add(texts, times, arrivals, ids, urls, expired)
+        self._feeder.add(texts, times, arrivals, ids, urls)
 
 
 def new_segmenter(settings: Settings) -> Segmenter:

@@ -111,7 +111,13 @@ class Drill:
         with closing(StateReader(self.state)) as reader:
             verify(reader)
             saved = reader.saved()
-            words = (saved.spellings[token] for span in saved.spans for token in span.tokens if token >= 0)
+            words = (
+                spellings[token]
+                for span in saved.spans()
+                for spellings in [span.spellings.split("\0")]
+                for token in span.tokens
+                if token >= 0
+            )
             return Ledger.load(reader), Counter(word for word in words if word.startswith("serial"))
 
     def check(self, *more):

@@ -4,6 +4,7 @@ By itself, with NUMBA_BOUNDSCHECK=1, this runs for longer: test_fuzz_state.py FI
 """
 
 import json
+import os
 import random
 import shutil
 import sqlite3
@@ -12,13 +13,16 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import JANUARY, call, feed, write_lines
+from test_counts import ingest, reopen
+from test_memory import drifting, save
 
-from phrasetide import Miner
+from phrasetide import Miner, miner
 from phrasetide.cli.state import verify
 from phrasetide.ledger import Ledger
 from phrasetide.publisher import Published
@@ -208,7 +212,10 @@ def test_a_bad_ledger_is_damage(old, new, state):
 @pytest.mark.parametrize(
     "statement",
     [
-        *(f"DELETE FROM {table} WHERE rowid = (SELECT min(rowid) FROM {table})" for table in manifest.TABLES),
+        *(
+            f"DELETE FROM {table} WHERE rowid = (SELECT min(rowid) FROM {table})"
+            for table in ("facts", "spans", "examples", "periods", "rejects")
+        ),
         "DELETE FROM facts WHERE name = 'manifest'",
         "UPDATE spans SET bucket = bucket + 1",
         "UPDATE rejects SET position = 0",
@@ -220,6 +227,36 @@ def test_a_change_that_leaves_every_checksum_whole_is_noticed(statement, state):
         database.execute(statement)
     with pytest.raises(StateError, match="damaged"):
         Store(state)
+
+
+def test_a_damaged_image_is_refused_or_harmless(tmp_path, monkeypatch):
+    monkeypatch.setattr(miner, "BESIDE_THE_WINDOW", 0)
+    monkeypatch.setattr(miner, "LEAST_WINDOW", 0)
+    settings, outcomes = {"window": "all", "memory": 400_000, "max_words": 3}, Counter()
+    with closing(Store(tmp_path / "state")) as store:
+        mined = reopen(store, settings)
+        ingest(mined, drifting(random.Random(0), 700))
+        save(mined, store)
+    for seed in range(int(os.environ.get("IMAGE_SEEDS", 60))):
+        chance, folder = (
+            random.Random(seed),
+            shutil.copytree(tmp_path / "state", tmp_path / "copy", dirs_exist_ok=True),
+        )
+        rewrite(
+            folder,
+            "image",
+            chance.choice,
+            partial(harm_bytes, chance=chance, hot=chance.choice([None, 1200, 9000])),
+        )
+        with closing(Store(folder)) as store:
+            try:
+                mined = reopen(store, settings)
+            except StateError:
+                outcomes["refused"] += 1
+            else:
+                ingest(mined, drifting(chance, 100, 700))
+                outcomes["sound"] += bool(mined.snapshot().window.documents)
+    assert min(outcomes["refused"], outcomes["sound"]) > 5
 
 
 if __name__ == "__main__":

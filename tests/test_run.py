@@ -229,7 +229,7 @@ def test_other_settings_keep_the_history(news, tmp_path):
     ("damage", "message"),
     [
         ("UPDATE spans SET data = substr(data, 5) WHERE id = 3", "damaged"),
-        ("UPDATE spellings SET data = x'00'", "damaged"),
+        ("UPDATE examples SET data = x'00'", "damaged"),
         ("PRAGMA user_version = 99", "upgrade phrasetide"),
     ],
 )

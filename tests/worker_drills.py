@@ -146,7 +146,7 @@ def on_two_nodes(folder):
         shell(f"{ray} --head --node-ip-address 10.9.0.1 --include-dashboard false --temp-dir {short}")
         shell(f"{there}{ray} --address 10.9.0.1:6379 --node-ip-address 10.9.0.2")
 
-        rows = news(1500)
+        rows = [*news(1500), {"text": "a lone \ud83d and a \0", "time": news(1500)[-1]["time"]}]
         one, two = Miner(window="3h"), Miner(window="3h", workers=2, ray_address="10.9.0.1:6379")
         processes = dict(two.window.ngrams.processes())
         assert len(processes) == 2

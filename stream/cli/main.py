@@ -1,10 +1,8 @@
 """The commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
-import ctypes
 import gc
 import os
 import sys
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
@@ -13,9 +11,9 @@ from phrasetide.cli import options
 from phrasetide.cli.console import log_to_standard_error, printable
 from phrasetide.settings import METHODS, TAGGED_PHRASES
 from phrasetide.state.errors import PhrasetideError, SettingsError
+from phrasetide.state.malloc import tune_malloc
 
 DEFAULT_STATE = "phrasetide-state"
-_M_ARENA_MAX = -8
 
 _method = options.option(
     "--method", type=click.Choice(METHODS), default=METHODS[0], help="How to find keyphrases."
@@ -339,7 +337,4 @@ def tune_interpreter() -> None:
     gc.set_threshold(500_000, 5, 5)
     # A thread that comes out of a kernel needs the GIL only for a moment.
     sys.setswitchinterval(0.001)
-    if sys.platform == "linux":
-        # With an arena for each thread, glibc keeps what one has freed from the others, beyond --memory.
-        with suppress(AttributeError):
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    tune_malloc()

@@ -20,17 +20,24 @@ from phrasetide.text.scan import MARGIN, compact, scan
 
 def tokenize(texts: Sequence[str], segmenter: Segmenter | None) -> Tokens:
     """Without a segmenter, each run of Chinese stays one token."""
-    kinds, plain = characters()
-    raw = code_points(strip_markup("\0".join([*texts, ""])))
-    if len(raw) - np.count_nonzero(raw) != len(texts):
-        return tokenize([text.replace("\0", "\x01") for text in texts], segmenter)
+    return tokenize_joined(joined(texts), len(texts), segmenter)
 
+
+def joined(texts: Sequence[str]) -> str:
+    """Each ended by a NUL."""
+    text = "\0".join([*texts, ""])
+    return text if text.count("\0") == len(texts) else joined([text.replace("\0", "\x01") for text in texts])
+
+
+def tokenize_joined(text: str, documents: int, segmenter: Segmenter | None) -> Tokens:
+    kinds, plain = characters()
+    raw = code_points(strip_markup(text))
     chars = np.zeros(len(raw) + 2 * MARGIN, np.uint32)
     dropped = np.empty(len(raw), np.int32)
     stop, left_out = compact(raw, kinds, chars, dropped)
     # A character makes at most a word and the break before it.
     starts, ends = np.empty(2 * len(raw) + 1, np.int32), np.empty(2 * len(raw) + 1, np.int32)
-    bounds = np.zeros(len(texts) + 1, np.int64)
+    bounds = np.zeros(documents + 1, np.int64)
     count, any_han = scan(chars, stop, kinds, plain, starts, ends, bounds)
     starts, ends = starts[:count], ends[:count]
     if any_han and segmenter:

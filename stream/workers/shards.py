@@ -15,12 +15,13 @@ from phrasetide.state.arrays import Bools, Ints, Longs, with_room
 from phrasetide.state.compiled import kernel, source_digest
 from phrasetide.state.errors import StateError
 from phrasetide.state.extents import Stretch
-from phrasetide.state.frequent import Frequent, joined
+from phrasetide.state.frequent import Frequent, merged
 from phrasetide.state.ngrams import Counts, Excerpt, Part, Size, excerpts
 from phrasetide.state.numbering import Worded
 from phrasetide.state.spool import Spool
 from phrasetide.state.window import Window
 from phrasetide.text.chinese import Segmenter
+from phrasetide.text.tokenizer import joined
 from phrasetide.workers.cluster import connect
 from phrasetide.workers.worker import News, Worker, writable
 
@@ -70,10 +71,10 @@ class Shards(Counts):
 
     def tokenize(self, texts: list[str]) -> Worded:
         """Any thread may call this."""
-        shard = next(self._turns)
+        shard, data = next(self._turns), joined(texts).encode(errors="surrogatepass")
         while True:
             worker = self._workers[shard]
-            if worded := self._result(_Call(shard, worker, worker.tokenize.remote(texts))):
+            if worded := self._result(_Call(shard, worker, worker.tokenize.remote(data, len(texts)))):
                 return Worded._make(writable(worded))
 
     def processes(self) -> list[tuple[str, int]]:
@@ -115,7 +116,7 @@ class Shards(Counts):
         self._tell("recount", stretches, floor)
 
     def frequent(self, min_count: int) -> Frequent:
-        return joined(self._ask("frequent", min_count))
+        return merged(self._ask("frequent", min_count))
 
     def nth_count(self, nth: int) -> int:
         return int(max(self._ask("nth_count", max(nth // self.shards, 1))))

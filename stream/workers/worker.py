@@ -9,11 +9,12 @@ import numpy as np
 
 from phrasetide.state.arrays import Ints, with_room
 from phrasetide.state.compiled import source_digest
+from phrasetide.state.malloc import tune_malloc
 from phrasetide.state.ngrams import NgramCounts, Size
 from phrasetide.state.numbering import Worded
 from phrasetide.state.tokenlog import TokenLog
 from phrasetide.text.chinese import Segmenter, UserWord
-from phrasetide.text.tokenizer import tokenize
+from phrasetide.text.tokenizer import tokenize_joined
 
 Value = TypeVar("Value")
 
@@ -31,18 +32,19 @@ class Worker:
     def __init__(
         self, depth: int, shard: int, shards: int, library: str, user_words: Sequence[UserWord]
     ) -> None:
+        tune_malloc()
         self.rows: Ints = np.zeros((16, 4), np.int32)
         self._segmenter = Segmenter(library, user_words)
         self._log = TokenLog()
         self._counts = NgramCounts(depth, self._log, self, shard, shards)
-        self.tokenize(["warm"])
+        self.tokenize(b"warm\0", 1)
 
     def identity(self) -> tuple[str, int, str]:
         """Its host, its process, and a digest of its code."""
         return platform.node(), os.getpid(), source_digest(__name__)
 
-    def tokenize(self, texts: list[str]) -> Worded:
-        return Worded.of(tokenize(texts, self._segmenter))
+    def tokenize(self, joined: bytes, documents: int) -> Worded:
+        return Worded.of(tokenize_joined(joined.decode(errors="surrogatepass"), documents, self._segmenter))
 
     def call(self, news: News, method: str, *arguments: Any) -> tuple[Any, Size]:
         """A method of the table, after the news."""

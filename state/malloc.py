@@ -1,0 +1,18 @@
+"""Settings of glibc's allocator, for processes that are ours alone."""
+
+import ctypes
+import sys
+from contextlib import suppress
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def tune_malloc() -> None:
+    if sys.platform == "linux":
+        with suppress(AttributeError):
+            set_option = ctypes.CDLL(None).mallopt
+            # With an arena for each thread, what one has freed is kept from the others, beyond --memory.
+            set_option(_M_ARENA_MAX, 1)
+            # Each batch would otherwise get its arrays as fresh pages, which the system must clear.
+            set_option(_M_MMAP_THRESHOLD, 16 << 20)
+            set_option(_M_TRIM_THRESHOLD, 32 << 20)
