@@ -25,7 +25,11 @@ class Budget(NamedTuple):
 
     def for_tables(self, nodes: int) -> int:
         """The rest is for ranking and checkpoints, and for what is added before the next look."""
-        return int(0.87 * self.total - min(0.18 * self.total, nodes * RANKED_NODE * 0.7))
+        return int(
+            0.92 * self.total
+            - self.between_looks * WORST_CHARACTER
+            - min(0.18 * self.total, nodes * RANKED_NODE / 2)
+        )
 
     @property
     def for_nodes(self) -> int:
@@ -42,7 +46,7 @@ class Budget(NamedTuple):
     @property
     def between_looks(self) -> int:
         """In characters."""
-        return max(self.total // 16 // WORST_CHARACTER, 1)
+        return min(self.total // 16 // WORST_CHARACTER + 1, 500_000)
 
     @property
     def longest_document(self) -> int:

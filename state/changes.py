@@ -56,6 +56,7 @@ class Changes(NamedTuple):
     image: Spool | None
     tokens_in_memory: int
     """With an image, only the newest spans that hold so many are still needed."""
+    entries: int
 
 
 class Saved(NamedTuple):
@@ -68,3 +69,5 @@ class Saved(NamedTuple):
     image: Spool | None
     tokens_in_image: int
     """Of the first spans, which the image has counted already."""
+    entries: int
+    """Of the table, which a restart makes at its full size."""

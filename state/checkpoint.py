@@ -32,6 +32,7 @@ KEPT_PERIODS = 16 * 24 + 1
 LONGEST_WAL = 1 << 30
 """In bytes, once a reader has held it for `READER_PATIENCE_S`."""
 READER_PATIENCE_S = 600.0
+_ENTRIES = "entries"
 _IN_IMAGE = "tokens in image"
 _FILE = "state.sqlite"
 _WAL = f"{_FILE}-wal"
@@ -122,7 +123,8 @@ class StateReader:
             image, counted = None, self.decoded(_IN_IMAGE, msgspec.json.Decoder(int).decode)
             if counted is not None:
                 check_image(image := Spool(self._blobs("image ORDER BY id")), counted)
-        return Saved(partial(self._spans, now), newest, periods, shelves, image, counted or 0)
+            entries = max(self.decoded(_ENTRIES, msgspec.json.Decoder(int).decode) or 0, 0)
+        return Saved(partial(self._spans, now), newest, periods, shelves, image, counted or 0, entries)
 
     def rejects(self) -> list[Reject]:
         with _explained(self.folder):
@@ -273,6 +275,7 @@ class Store(StateReader):
                 if changes := checkpoint.changes:
                     self._write_spans(changes)
                     self._write_image(changes)
+                    self._insert("facts", _ENTRIES, data=b"%d" % changes.entries)
                     self._write_examples(changes)
                     self._write_periods(changes.periods)
                 self._write_rejects(checkpoint.rejects)

@@ -16,7 +16,19 @@ from phrasetide.state.extents import Totals
 from phrasetide.state.frequent import Frequent
 from phrasetide.state.losses import Loss
 from phrasetide.state.ngrams import Counts, Part
-from phrasetide.state.nodes import COLUMNS, COUNT, DOCUMENTS, LAST_WORD, PARENT
+from phrasetide.state.nodes import (
+    AFTER_BREAK,
+    AFTER_STOP,
+    AS_NAME,
+    BEFORE_BREAK,
+    BEFORE_STOP,
+    COLUMNS,
+    COUNT,
+    DOCUMENTS,
+    IN_PROSE,
+    LAST_WORD,
+    PARENT,
+)
 from phrasetide.state.numbering import as_tokens
 from phrasetide.state.spool import Spool
 from phrasetide.state.timeline import is_time
@@ -95,8 +107,16 @@ def check_image(image: Spool, tokens_in_image: int) -> None:
             (nodes[1:, DOCUMENTS] > 0).all()
             and (nodes[:, DOCUMENTS] <= np.minimum(counts, header.totals.documents)).all()
         )
+        _require(((counts <= counts[parents]) | (parents == 0)).all() and (nodes[:, AFTER_BREAK:] >= 0).all())
+        tallies = nodes.astype(np.int64)
         _require(
-            ((counts <= counts[parents]) | (parents == 0)).all() and (nodes[:, DOCUMENTS + 3 :] >= 0).all()
+            (tallies[:, AS_NAME] <= tallies[:, IN_PROSE]).all()
+            and (counts >= tallies[:, AFTER_BREAK:].T).all()
+        )
+        _require(
+            (
+                counts >= tallies[:, [AFTER_BREAK, BEFORE_BREAK]].T + tallies[:, [AFTER_STOP, BEFORE_STOP]].T
+            ).all()
         )
         _require(sum(map(len, Frequent(nodes, respellings).levels(header.depth))) == len(nodes) - 1)
         _require(_distinct(parents[1:].astype(np.int64) << 32 | nodes[1:, LAST_WORD]))

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Ints, Longs, with_room, zeros
+from phrasetide.state.budget import Budget
 from phrasetide.state.compiled import helper, kernel, prefetch
 from phrasetide.state.counting import (
     CHUNK,
@@ -29,6 +30,7 @@ from phrasetide.state.frequent import Frequent, variant_bits
 from phrasetide.state.nodes import COLUMNS, COUNT, LAST_DOCUMENT, LAST_WORD, PARENT, increments
 from phrasetide.state.numbering import renumbered
 from phrasetide.state.table import (
+    ENTRY_BYTES,
     KEY_MASK,
     MAX_LOAD,
     VALUE,
@@ -94,6 +96,9 @@ class Counts(Protocol):
         """Wait until every call has been carried out."""
         return
 
+    def expect(self, entries: int) -> None:
+        """Make room at once for about so many."""
+
     def add(self, stretches: Sequence[Stretch], floor: int) -> None:
         """Count whole documents, in the order of the log. N-grams rarer than `floor` are kept but cannot be read."""
 
@@ -138,10 +143,11 @@ class NgramCounts(Counts):
     _highest_burst: int
 
     def __init__(
-        self, depth: int, log: TokenLog, spellings: Spellings, shard: int = 0, shards: int = 1
+        self, depth: int, log: TokenLog, spellings: Spellings, budget: Budget, shard: int = 0, shards: int = 1
     ) -> None:
         self.log = log
         self._spellings = spellings
+        self._budget = budget
         self._rules = Rules(0, 0, depth, variant_bits(depth), shard, shards, False, True, 0, 0)
         self._work = work_lists(depth)
         self._clear()
@@ -150,6 +156,11 @@ class NgramCounts(Counts):
         edges, nodes, respellings, top = self._sizes[:4].tolist()
         tables = planned_bytes(self._edges, edges) + planned_bytes(self._respellings, respellings)
         return Size(edges, nodes, tables + top * NODE_BYTES)
+
+    def expect(self, entries: int) -> None:
+        self._edges = reserve(
+            self._edges, min(entries * 9 // 10, int(0.35 * self._budget.total / ENTRY_BYTES))
+        )
 
     def add(self, stretches: Sequence[Stretch], floor: int) -> None:
         burst = min(floor, LONGEST_CHAIN + 1)
@@ -270,7 +281,7 @@ class NgramCounts(Counts):
         return self._nodes[: self._sizes[TOP]]
 
     def _make_room(self, more_edges: int, nodes: int, more_respellings: int) -> None:
-        self._edges = reserve(self._edges, int(self._sizes[EDGES]) + more_edges)
+        self._edges = reserve(self._edges, int(self._sizes[EDGES]) + more_edges, self._budget.total // 7)
         self._nodes, self._births = (
             with_room(each, nodes, int(self._sizes[TOP])) for each in (self._nodes, self._births)
         )

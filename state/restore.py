@@ -1,6 +1,7 @@
 """Fill an empty window from a checkpoint."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -13,6 +14,7 @@ from phrasetide.state.image import load_image, read_header
 from phrasetide.state.losses import Losses
 from phrasetide.state.ngrams import excerpts
 from phrasetide.state.numbering import as_tokens, translated
+from phrasetide.state.pipeline import Pipeline
 from phrasetide.state.seasons import HOUR, Seasons
 from phrasetide.state.spool import Spool
 from phrasetide.state.unsaved import Unsaved
@@ -25,19 +27,24 @@ _TOKENS_AT_ONCE = 1 << 18
 def restore(window: Window, saved: Saved) -> None:
     window.seasons, window.examples = Seasons(saved.periods, saved=True), Examples(saved.shelves)
     window.unsaved = Unsaved()
+    window.ngrams.expect(saved.entries)
     if saved.image:
         _begin_from_image(window, saved.image, saved)
-    open_hour = saved.newest_bucket // HOUR
+    counting = Pipeline(1)
     for spans in _interned(window, saved.spans()):
         if window.copies is not None:
             buckets = np.repeat([span.bucket for span in spans], [len(span.fingerprints) for span in spans])
             window.copies.restore(np.concatenate([span.fingerprints for span in spans]), buckets)
         for span in spans:
-            if span.bucket // HOUR == open_hour:
+            if span.bucket // HOUR == saved.newest_bucket // HOUR:  # the hour that was still open
                 window.seasons.add(span, window.vocabulary.rows)
-        window.count(spans)
-        if window.is_full():
+        counting.then(
+            partial(window.count, spans), _CHARACTERS_A_TOKEN * sum(len(span.tokens) for span in spans)
+        )
+        if window.is_full(counting.weight):
+            counting.drain()
             window.make_room()
+    counting.drain()
 
 
 def _begin_from_image(window: Window, image: Spool, saved: Saved) -> None:

@@ -20,6 +20,7 @@ KEY_BITS = 28
 KEY_MASK = (1 << KEY_BITS) - 1
 
 MAX_LOAD = 0.7
+ENTRY_BYTES = 12 / MAX_LOAD
 _LARGE = 2_000_000
 
 
@@ -98,9 +99,15 @@ def table_of(keys: Hashes, values: ArrayLike) -> Ints:
     return slots
 
 
-def reserve(slots: Ints, entries: int) -> Ints:
-    """`slots` itself if it has room for that many entries, else a larger table that takes its contents."""
-    return slots if entries <= len(slots) * MAX_LOAD else refitted(slots, entries)
+def reserve(slots: Ints, entries: int, leap_up_to: int = 0) -> Ints:
+    """`slots` itself if it has room for that many entries, else a larger table that takes its contents.
+
+    Up to a size in bytes, it doubles once more, since each move costs as much as many insertions.
+    """
+    if entries <= len(slots) * MAX_LOAD:
+        return slots
+    leaps = 2 * entries * _growth(entries) * ENTRY_BYTES <= leap_up_to
+    return refitted(slots, entries * (1 + leaps))
 
 
 def refitted(slots: Ints, entries: int, keep: Callable[[Ints], Bools] | None = None) -> Ints:
@@ -112,8 +119,9 @@ def refitted(slots: Ints, entries: int, keep: Callable[[Ints], Bools] | None = N
 
 
 def planned_bytes(slots: Ints, entries: int) -> int:
-    """What a table takes, or would if it grew now."""
-    return max(slots.nbytes, int(entries * _growth(entries) * slots.strides[0] / MAX_LOAD))
+    """What a table takes, or will when it grows if it is about to."""
+    is_nearly_full = entries + (1 << 17) > 0.97 * len(slots) * MAX_LOAD
+    return max(slots.nbytes, int(is_nearly_full * entries * _growth(entries) * ENTRY_BYTES))
 
 
 def _growth(entries: int) -> float:

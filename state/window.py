@@ -90,7 +90,7 @@ class Window:
         self._min_count = min_count
         self._extents = Extents()
         self._is_image_due = False
-        self.ngrams = shards(self) if shards else NgramCounts(depth, self.log, self.vocabulary)
+        self.ngrams = shards(self) if shards else NgramCounts(depth, self.log, self.vocabulary, budget)
 
     def encode(self, tokens: Tokens | Worded, arrivals: Arrivals) -> list[Span]:
         """Give the words ids, and take out the copies. Each run of equal buckets is a span.
@@ -255,7 +255,14 @@ class Window:
             )
             image, self._is_image_due = take_image(header, self.ngrams, self.vocabulary), False
         others = (self.seasons.take_unsaved(), *self.examples.take_unsaved())
-        return Changes(unsaved.worded(), unsaved.expired, *others, image, self.log.stop - self.log.start)
+        return Changes(
+            unsaved.worded(),
+            unsaved.expired,
+            *others,
+            image,
+            self.log.stop - self.log.start,
+            self.ngrams.size().entries,
+        )
 
     def _raise_floor(self) -> int:
         """The higher the floor, the smaller the table. A sliding window leaves room for its traffic to ebb."""

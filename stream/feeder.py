@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from phrasetide.pipeline import Pipeline
 from phrasetide.state.arrays import Longs, Objects
 from phrasetide.state.changes import Shelf, Span
 from phrasetide.state.numbering import Worded
+from phrasetide.state.pipeline import Pipeline
 from phrasetide.state.timeline import UNDATED
 from phrasetide.state.tokens import Tokens
 from phrasetide.state.window import Arrivals, Window

@@ -11,11 +11,11 @@ from phrasetide.keyphrases.documents import documents_of
 from phrasetide.keyphrases.extractor import Extractor
 from phrasetide.keyphrases.selection import Keyphrase, tagged_line
 from phrasetide.moment import Moment
-from phrasetide.pipeline import Pipeline
 from phrasetide.sinks.base import Delivery, Sink
 from phrasetide.sources.base import Batch
 from phrasetide.sources.documents import Fault
 from phrasetide.state.errors import OutputError
+from phrasetide.state.pipeline import Pipeline
 from phrasetide.state.rows import label
 
 _MOST_OFFSETS = 100

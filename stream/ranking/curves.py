@@ -54,7 +54,7 @@ def _interpolate(
     last = heights.shape[1] - 1
     step = last / (high - low)
     for index in range(len(values)):
-        place = min(max((values[index] - low) * step, 0.0), last)
+        place = min((values[index] - low) * step, last) if values[index] > low else 0.0
         knot = min(int(place), last - 1)
         left, right = heights[groups[index], np.uint64(knot)], heights[groups[index], np.uint64(knot + 1)]
         totals[index] += left + (right - left) * (place - knot)

@@ -89,6 +89,9 @@ class Shards(Counts):
     def settle(self) -> None:
         self._collect(0)
 
+    def expect(self, entries: int) -> None:
+        self._tell("expect", entries // self.shards)
+
     def add(self, stretches: Sequence[Stretch], floor: int) -> None:
         self._floor = floor
         self._tell("add", stretches, floor)
@@ -237,7 +240,9 @@ class Shards(Counts):
         yield nothing, "add", stretches, self._floor
 
     def _new_worker(self, shard: int) -> Any:
-        return self._actor.remote(self._window.depth, shard, self.shards, *self._arguments)
+        return self._actor.remote(
+            self._window.depth, self._window.budget, shard, self.shards, *self._arguments
+        )
 
     def _ready(self, worker: Any) -> Any:
         try:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from phrasetide.state.arrays import Ints, with_room
+from phrasetide.state.budget import Budget
 from phrasetide.state.compiled import source_digest
 from phrasetide.state.malloc import tune_malloc
 from phrasetide.state.ngrams import NgramCounts, Size
@@ -30,13 +31,19 @@ class News(NamedTuple):
 
 class Worker:
     def __init__(
-        self, depth: int, shard: int, shards: int, library: str, user_words: Sequence[UserWord]
+        self,
+        depth: int,
+        budget: Budget,
+        shard: int,
+        shards: int,
+        library: str,
+        user_words: Sequence[UserWord],
     ) -> None:
         tune_malloc()
         self.rows: Ints = np.zeros((16, 4), np.int32)
         self._segmenter = Segmenter(library, user_words)
         self._log = TokenLog()
-        self._counts = NgramCounts(depth, self._log, self, shard, shards)
+        self._counts = NgramCounts(depth, self._log, self, budget, shard, shards)
         self.tokenize(b"warm\0", 1)
 
     def identity(self) -> tuple[str, int, str]:

@@ -40,10 +40,10 @@ class Pipeline:
         encoded = self._encoder.submit(lambda: encode(prepared.result()))
         self._jobs.append((self._applier.submit(lambda: apply(encoded.result())), weight))
 
-    def then(self, job: Callable[[], object]) -> None:
+    def then(self, job: Callable[[], object], weight: int = 0) -> None:
         """Run a job in the last stage alone."""
         self._wait(self.depth - 1)
-        self._jobs.append((self._applier.submit(job), 0))
+        self._jobs.append((self._applier.submit(job), weight))
 
     def drain(self) -> None:
         self._wait(0)
