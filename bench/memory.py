@@ -129,7 +129,7 @@ def flat(folder):
 
 def large(folder):
     from phrasetide.cli.explain import stored_miner
-    from phrasetide.state.checkpoint import Checkpoint, Store
+    from phrasetide.state.store import Checkpoint, Store
 
     path, state = folder / "text.jsonl", folder / "state"
     write(

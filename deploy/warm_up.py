@@ -1,8 +1,13 @@
 """Compile every kernel and build every word table, so that the first real start is quick."""
 
+import tempfile
 import time
+from contextlib import closing
+from pathlib import Path
 
 from phrasetide import Extractor, Miner
+from phrasetide.state.store import Checkpoint, Store
+from phrasetide.state.timeline import Clock
 
 miner = Miner(window="3h")
 start = time.time() - 4 * 3600
@@ -17,3 +22,12 @@ miner.explain("tidal lagoon")
 miner.tag("a heat pump")
 for method in ("auto", "take", "stat-textrank"):
     Extractor(method).extract(["The heat pump is a heat pump.", "固态电池的成本"])
+
+with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
+    for _ in range(2):
+        miner = Miner(window="all")
+        miner.resume(miner.settings.bucket_ms(), Clock(), False, store.saved())
+        miner.add("a heat pump that has many more words than it needs")
+        miner.snapshot()
+        store.commit(Checkpoint(miner.take_changes(), {}, []))
+        miner.window.sweep()

@@ -35,14 +35,14 @@ def source_digest(module: str) -> str:
     return hashlib.sha256(b"".join([source, *parts])).hexdigest()[:16]
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, nogil: bool = True) -> Function:
     """Compile a loop that runs without the GIL, on arrays that its caller allocates.
 
     A kernel cannot allocate: doing without Numba's runtime spares it all reference counting.
     """
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
     folder = cache_folder() / "kernels" / (source_digest(function.__module__) + checked)
-    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    compiled = numba.njit(nogil=nogil, error_model="numpy", _nrt=False)(function)
     # The folder is read here, so other users of Numba in this process keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
@@ -54,6 +54,11 @@ def kernel(function: Function) -> Function:
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)
+
+
+def brief_kernel(function: Function) -> Function:
+    """One that is called for each span keeps the GIL. Getting it back could take longer than the loop."""
+    return kernel(function, nogil=False)
 
 
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from sortedcontainers import SortedDict
 
 from phrasetide.state.arrays import Ints
 from phrasetide.state.changes import Span
-from phrasetide.state.compiled import kernel
+from phrasetide.state.compiled import brief_kernel
 from phrasetide.state.tokens import STARTS_DOCUMENT
 
 SMALL = 1000
@@ -104,7 +104,7 @@ def stretches(extents: Iterable[Extent]) -> list[Stretch]:
     return joined
 
 
-@kernel
+@brief_kernel
 def _measure(tokens: Ints) -> tuple[int, int]:
     words = texts = 0
     for at in range(1, len(tokens)):

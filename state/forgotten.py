@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from sortedcontainers import SortedDict
 
+from phrasetide.state.counts import Excerpt
 from phrasetide.state.extents import Extent, Totals
-from phrasetide.state.ngrams import Excerpt
 from phrasetide.state.spool import Shelves
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from msgspec.structs import astuple
 
 from phrasetide.state.arrays import Ints
+from phrasetide.state.counts import Counts, Part
 from phrasetide.state.extents import Totals
 from phrasetide.state.frequent import Frequent
 from phrasetide.state.losses import Loss
-from phrasetide.state.ngrams import Counts, Part
 from phrasetide.state.nodes import (
     AFTER_BREAK,
     AFTER_STOP,

@@ -21,6 +21,7 @@ MANIFEST = "manifest"
 RECEIPT = "last-commit"
 """A file beside the database, with the number of the last commit that is known to have been made."""
 
+_PRIME = (1 << 31) - 1
 _NUMBER = struct.Struct("<QQ")
 """A number and its complement."""
 
@@ -72,8 +73,12 @@ def row_mark(*values: object) -> int:
 
 def _expressions(database: sqlite3.Connection, table: str, row: str) -> tuple[str, str]:
     """A row's mark, which covers every column but `data`, and whether the row is tallied."""
-    marked = ", ".join(f'{row}."{name}"' for name in columns(database, table) if name != "data")
-    return f"mark({marked})", f"{row}.name IS NOT '{MANIFEST}'" if table == "facts" else "1"
+    marked = [f'{row}."{name}"' for name in columns(database, table) if name != "data"]
+    mark = f"mark({', '.join(marked)})"
+    if table not in ("facts", "rejects"):  # all numbers, and too many rows to call Python for each
+        terms = (f"{column} % {_PRIME} * {1_000_003 + 2 * place}" for place, column in enumerate(marked))
+        mark = f"(({' + '.join(terms)}) % {_PRIME} * ({row}.id % 65521 + 1) % {_PRIME})"
+    return mark, f"{row}.name IS NOT '{MANIFEST}'" if table == "facts" else "1"
 
 
 def read_receipt(folder: Path) -> int | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.state.arrays import Bools, Chars, Hashes, Ints, Longs, as_text, code_points, with_room
-from phrasetide.state.compiled import kernel, prefetch
+from phrasetide.state.compiled import brief_kernel, kernel, prefetch
 from phrasetide.state.table import (
     VALUE,
     empty_table,
@@ -187,7 +187,7 @@ def _join(chars: Chars, starts: Ints, ends: Ints, joined: Chars) -> None:
         at += 1
 
 
-@kernel
+@brief_kernel
 def _renumber(run: Ints, numbers: Ints, own: Ints, old: Ints) -> int:
     """Leaves `numbers` as it found it: all 0."""
     count = 0
@@ -203,7 +203,7 @@ def _renumber(run: Ints, numbers: Ints, own: Ints, old: Ints) -> int:
     return count
 
 
-@kernel
+@brief_kernel
 def _translate(tokens: Ints, ids: Ints, result: Ints) -> None:
     for at in range(len(tokens)):
         result[at] = ids[np.uint64(tokens[at])] if tokens[at] >= 0 else tokens[at]

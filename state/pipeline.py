@@ -1,10 +1,11 @@
 """Tokenize, intern and count on other threads, while the caller reads the next batch."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 Encoded = TypeVar("Encoded")
 
@@ -52,3 +53,16 @@ class Pipeline:
         while len(self._jobs) > most:
             self._jobs[0][0].result()
             self._jobs.popleft()
+
+
+def in_groups(items: Iterable[Item], weigh: Callable[[Item], int], enough: int) -> Iterator[list[Item]]:
+    """Each group ends with the item that makes it weigh enough."""
+    group: list[Item] = []
+    weight = 0
+    for item in items:
+        group.append(item)
+        if (weight := weight + weigh(item)) >= enough:
+            yield group
+            group, weight = [], 0
+    if group:
+        yield group

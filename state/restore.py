@@ -7,14 +7,14 @@ from itertools import accumulate
 import numpy as np
 
 from phrasetide.state.changes import Saved, Span
+from phrasetide.state.counts import excerpts
 from phrasetide.state.errors import StateError
 from phrasetide.state.examples import Examples
 from phrasetide.state.extents import Extent, Totals
 from phrasetide.state.image import load_image, read_header
 from phrasetide.state.losses import Losses
-from phrasetide.state.ngrams import excerpts
 from phrasetide.state.numbering import as_tokens, translated
-from phrasetide.state.pipeline import Pipeline
+from phrasetide.state.pipeline import Pipeline, in_groups
 from phrasetide.state.seasons import HOUR, Seasons
 from phrasetide.state.spool import Spool
 from phrasetide.state.unsaved import Unsaved
@@ -70,7 +70,7 @@ def _begin_from_image(window: Window, image: Spool, saved: Saved) -> None:
 def _interned(window: Window, stored: Iterable[Span]) -> Iterator[list[Span]]:
     """Many spans at a time, with the window's ids in place of their own."""
     most = min(_TOKENS_AT_ONCE, window.budget.between_looks // _CHARACTERS_A_TOKEN)
-    for spans in _in_groups(stored, most):
+    for spans in in_groups(stored, lambda span: len(span.tokens), most):
         ids = window.vocabulary.intern(
             as_tokens("\0".join(span.spellings for span in spans if span.spellings))
         )
@@ -79,15 +79,3 @@ def _interned(window: Window, stored: Iterable[Span]) -> Iterator[list[Span]]:
             span._replace(tokens=translated(span.tokens, ids[start:]), spellings="")
             for span, start in zip(spans, starts, strict=False)
         ]
-
-
-def _in_groups(spans: Iterable[Span], tokens: int) -> Iterator[list[Span]]:
-    group: list[Span] = []
-    size = 0
-    for span in spans:
-        group.append(span)
-        if (size := size + len(span.tokens)) >= tokens:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group

@@ -13,7 +13,7 @@ import numpy as np
 
 from phrasetide.state.arrays import Ints
 from phrasetide.state.changes import Period, Shelf, Span
-from phrasetide.state.compiled import kernel
+from phrasetide.state.compiled import brief_kernel
 from phrasetide.state.timeline import is_time
 from phrasetide.state.tokens import STARTS_DOCUMENT, STARTS_QUOTATION
 
@@ -74,7 +74,7 @@ def checked(span: Span, now: int) -> Span:
     return span
 
 
-@kernel
+@brief_kernel
 def _survey(tokens: Ints) -> tuple[int, bool, int, int]:
     """The documents (0 unless one opens the span), whether each has a break to close it, and the extreme tokens."""
     documents, is_closed, may_end, lowest, highest = 0, True, True, -1, -1

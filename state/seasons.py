@@ -7,7 +7,7 @@ import numpy as np
 
 from phrasetide.state.arrays import Ints, Longs
 from phrasetide.state.changes import Period, Span
-from phrasetide.state.compiled import helper, kernel
+from phrasetide.state.compiled import brief_kernel, helper
 from phrasetide.state.timeline import UNDATED
 from phrasetide.state.tokens import STOP
 from phrasetide.state.vocabulary import KEY, TRAITS
@@ -94,7 +94,7 @@ def pair_key(first: Keys, second: Keys) -> Keys:
 _pair_key = helper(pair_key)
 
 
-@kernel
+@brief_kernel
 def _list_keys(tokens: Ints, spellings: Ints, keys: Ints) -> int:
     count = 0
     for at in range(1, len(tokens)):

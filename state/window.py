@@ -10,13 +10,14 @@ from phrasetide.state.arrays import Ints, Longs
 from phrasetide.state.budget import COPIED_TOKEN, EXTENT, RANKED_NODE, UNBOUNDED, WORST_CHARACTER, Budget
 from phrasetide.state.changes import Changes, Span
 from phrasetide.state.copies import Copies
+from phrasetide.state.counts import Counts, excerpts
 from phrasetide.state.examples import Examples
 from phrasetide.state.extents import Extent, Extents, Stretch, Totals, stretches
 from phrasetide.state.forgotten import Forgotten
 from phrasetide.state.frequent import Frequent
 from phrasetide.state.image import Header, take_image
 from phrasetide.state.losses import Losses
-from phrasetide.state.ngrams import NODE_BYTES, Counts, NgramCounts, excerpts
+from phrasetide.state.ngrams import NODE_BYTES, NgramCounts
 from phrasetide.state.numbering import Worded
 from phrasetide.state.seasons import Seasons
 from phrasetide.state.tokenlog import TokenLog

@@ -50,6 +50,9 @@ class Feeder:
         self._pipeline.drain()
         return self.window
 
+    def expect(self, entries: int) -> None:
+        self._pipeline.then(partial(self.window.ngrams.expect, entries))
+
     def expire(self, buckets: range) -> None:
         """All that have left the window so far."""
         if buckets != self._expired:

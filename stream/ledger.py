@@ -19,8 +19,9 @@ from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import ADVICE, REASONS, Fault
 from phrasetide.sources.feed_memory import FeedMemory
 from phrasetide.state.changes import Saved
-from phrasetide.state.checkpoint import KEPT_REJECTS, Reject, StateReader
+from phrasetide.state.checkpoint import Reject, StateReader
 from phrasetide.state.errors import StateError
+from phrasetide.state.store import KEPT_REJECTS
 from phrasetide.state.timeline import UNDATED, Clock, Timeline, is_time
 from phrasetide.text.characters import encodable
 

@@ -39,6 +39,7 @@ from phrasetide.text.tokenizer import tokenize
 from phrasetide.tracker import Tracker
 
 _BUFFERED = 4096
+_MOST_EXPECTED, _BYTES_AN_ENTRY = 200_000_000, 14
 
 
 class Miner:
@@ -149,6 +150,10 @@ class Miner:
         batch.faults[good[admission.late]] = Fault.LATE
         batch.faults[good[admission.too_far_ahead]] = Fault.TOO_FAR_AHEAD
         return int(good[admission.consumed]) if admission.consumed < len(good) else len(batch)
+
+    def expect(self, size: int) -> None:
+        """So many bytes of text are coming. A table that starts large is spared moving as it grows."""
+        self._feeder.expect(min(size, _MOST_EXPECTED) // _BYTES_AN_ENTRY)
 
     def advance(self, now: int) -> None:
         """Move the window up to a time that no document has shown."""

@@ -13,8 +13,9 @@ from phrasetide.desk import Desk
 from phrasetide.moment import Moment
 from phrasetide.sinks.base import Delivery, Sink
 from phrasetide.snapshot import Event, Snapshot
-from phrasetide.state.checkpoint import Checkpoint, StateReader, Store
+from phrasetide.state.checkpoint import StateReader
 from phrasetide.state.errors import OutputError
+from phrasetide.state.store import Checkpoint, Store
 from phrasetide.stories import Stories
 
 log = logging.getLogger(__name__)

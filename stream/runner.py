@@ -25,8 +25,8 @@ from phrasetide.sources.file import FileSource
 from phrasetide.sources.intake import Intake
 from phrasetide.sources.pipe import PipeSource
 from phrasetide.sources.times import CLOCK_TOLERANCE
-from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.errors import InputError
+from phrasetide.state.store import Checkpoint, Store
 from phrasetide.state.timeline import UNDATED
 
 if TYPE_CHECKING:

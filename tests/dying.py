@@ -8,7 +8,7 @@ import sys
 from phrasetide.cli.main import main
 from phrasetide.sinks.kafka import KafkaSink
 from phrasetide.sources.kafka import KafkaSource
-from phrasetide.state.checkpoint import Store
+from phrasetide.state.store import Store
 
 STEPS = {
     "before the commit": (Store, "commit", True),

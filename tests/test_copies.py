@@ -9,7 +9,7 @@ from support import JANUARY, PLAIN_WORDS, ordinary, table_counts
 from test_counts import ingest, reopen
 
 from phrasetide import Miner
-from phrasetide.state.checkpoint import Checkpoint, Store
+from phrasetide.state.store import Checkpoint, Store
 
 FOOTER = "Sign up for the Harbour Post morning briefing."
 WIRE = (

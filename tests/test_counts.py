@@ -13,8 +13,8 @@ from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.spelling import spell
 from phrasetide.sources.base import Batch, Lane
 from phrasetide.sources.documents import Documents
-from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.nodes import AFTER_BREAK
+from phrasetide.state.store import Checkpoint, Store
 from phrasetide.state.table import VALUE
 from phrasetide.state.timeline import Clock
 from phrasetide.state.tokenlog import POSITIONS

@@ -28,9 +28,10 @@ from phrasetide.ledger import Ledger
 from phrasetide.publisher import Published
 from phrasetide.state import manifest
 from phrasetide.state.changes import Span
-from phrasetide.state.checkpoint import Checkpoint, StateReader, Store
+from phrasetide.state.checkpoint import StateReader
 from phrasetide.state.errors import StateError
 from phrasetide.state.rows import pack_span
+from phrasetide.state.store import Checkpoint, Store
 
 EXTREMES = [-(2**31), -65, -64, -3, -1, 0, 1, 10_000, 2**31 - 1]
 ODD_VALUES = [None, True, "", "x", "\0", [], {}, [[1]], 0.5, *EXTREMES, 2**63, -(2**62), 10**30]

@@ -10,8 +10,8 @@ from support import JANUARY, call, naive_counts, seconds, table_counts
 from test_counts import ingest, reopen
 
 from phrasetide import Miner, PhrasetideError, miner
-from phrasetide.state.checkpoint import Checkpoint, Store
 from phrasetide.state.nodes import AFTER_BREAK, COUNT, DOCUMENTS
+from phrasetide.state.store import Checkpoint, Store
 from phrasetide.stories import Stories
 
 

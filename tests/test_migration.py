@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 from support import call, contents, feed, replay, snapshots, write_lines
 
-from phrasetide.state.checkpoint import StateReader, Store
+from phrasetide.state.checkpoint import StateReader
 from phrasetide.state.errors import StateError
+from phrasetide.state.store import Store
 
 
 @pytest.fixture

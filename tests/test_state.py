@@ -15,9 +15,10 @@ from phrasetide.cli.state import back_up, verify
 from phrasetide.ledger import Bookkeeper, Ledger
 from phrasetide.sources.base import Lane
 from phrasetide.state import checkpoint, compiled
-from phrasetide.state.checkpoint import KEPT_REJECTS, Checkpoint, Reject, StateReader, Store
+from phrasetide.state.checkpoint import Reject, StateReader
 from phrasetide.state.errors import OutputError, StateError
 from phrasetide.state.manifest import RECEIPT
+from phrasetide.state.store import KEPT_REJECTS, Checkpoint, Store
 from phrasetide.text import cache
 
 

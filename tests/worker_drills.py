@@ -16,7 +16,7 @@ from test_memory import check_bounds, drifting, save
 
 from phrasetide import Miner, miner
 from phrasetide.state.cache_folder import cache_folder
-from phrasetide.state.checkpoint import Store
+from phrasetide.state.store import Store
 from phrasetide.state.timeline import Clock
 from phrasetide.stories import Stories
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -34,6 +35,7 @@ def count_files(
     miner: Miner, paths: Sequence[str], encoding: str | None, keep: Callable[[Batch], None] | None = None
 ) -> None:
     settings = miner.settings
+    miner.expect(sum(file.stat().st_size for file in map(Path, paths) if file.is_file()))
     fields = partial(Fields, settings.text_field, None, settings.author_field, dated=False)
     for batch in read_files(paths, encoding, fields):
         miner.ingest(batch)

@@ -27,8 +27,8 @@ from phrasetide.sources.feed_items import SNIFFED, is_opml
 from phrasetide.sources.file import FileSource
 from phrasetide.sources.lines import explained
 from phrasetide.sources.pipe import PipeSource
-from phrasetide.state.checkpoint import Store
 from phrasetide.state.errors import SettingsError
+from phrasetide.state.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from phrasetide.keyphrases.texts import Document, Texts
 from phrasetide.keyphrases.vectors import WordVectors
 from phrasetide.ranking.grams import Grams
 from phrasetide.state.errors import InputError
+from phrasetide.state.pipeline import in_groups
 from phrasetide.text.chinese import Segmenter, UserWord
 from phrasetide.text.keys import word_keys
 
@@ -23,21 +24,13 @@ SAMPLE = 30_000_000
 """A corpus is the first so many characters of an input, so memory does not grow with the rest."""
 MOST_DOMAINS = 100
 _CHARACTERS_AT_ONCE = 1 << 19
-_DOCUMENTS_AT_ONCE = 4096
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    batch: list[Document] = []
-    size = 0
-    for document in documents:
-        batch.append(document)
-        # A character of Chinese makes more work than a letter.
-        size += len(document.text) * (1 if document.text.isascii() else 2)
-        if size >= _CHARACTERS_AT_ONCE or len(batch) >= _DOCUMENTS_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    """A character of Chinese makes more work than a letter, and even an empty document makes some."""
+    return in_groups(
+        documents, lambda each: len(each.text) * (2 - each.text.isascii()) + 50, _CHARACTERS_AT_ONCE
+    )
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ _PERIODS = (
 )
 INSEPARABLE = 0.85
 """An N-gram that is this often inside a longer one is the same phrase, cut short or padded."""
+_SHAPES: WeakKeyDictionary[Grams, tuple[int, Bytes]] = WeakKeyDictionary()
 
 
 class Shape(IntEnum):
@@ -92,10 +94,13 @@ def word_roles(words: Words) -> Ints:
 
 
 def shapes(grams: Grams, settings: Settings) -> Bytes:
-    """The `Shape` of every frequent N-gram."""
+    """The `Shape` of every frequent N-gram. Phrases, trends and explanations all ask for it."""
+    if (known := _SHAPES.get(grams)) and known[0] == settings.max_words:
+        return known[1]
     verdicts, seen = np.zeros(len(grams.count), np.uint8), np.zeros(len(grams.count), np.int32)
     links = (grams.prefix, grams.suffix, grams.first, grams.last, grams.length, grams.count)
     _judge(grams.order[1:], *links, grams.nodes, word_roles(grams.words), settings.max_words, seen, verdicts)
+    _SHAPES[grams] = settings.max_words, verdicts
     return verdicts
 
 

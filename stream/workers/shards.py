@@ -13,10 +13,10 @@ import numpy as np
 
 from phrasetide.state.arrays import Bools, Ints, Longs, with_room
 from phrasetide.state.compiled import kernel, source_digest
+from phrasetide.state.counts import Counts, Excerpt, Part, Size, excerpts
 from phrasetide.state.errors import StateError
 from phrasetide.state.extents import Stretch
 from phrasetide.state.frequent import Frequent, merged
-from phrasetide.state.ngrams import Counts, Excerpt, Part, Size, excerpts
 from phrasetide.state.numbering import Worded
 from phrasetide.state.spool import Spool
 from phrasetide.state.window import Window

@@ -10,8 +10,9 @@ import numpy as np
 from phrasetide.state.arrays import Ints, with_room
 from phrasetide.state.budget import Budget
 from phrasetide.state.compiled import source_digest
+from phrasetide.state.counts import Size
 from phrasetide.state.malloc import tune_malloc
-from phrasetide.state.ngrams import NgramCounts, Size
+from phrasetide.state.ngrams import NgramCounts
 from phrasetide.state.numbering import Worded
 from phrasetide.state.tokenlog import TokenLog
 from phrasetide.text.chinese import Segmenter, UserWord
