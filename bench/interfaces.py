@@ -5,6 +5,7 @@
 Each file is taken whole and as its first tenth. The first also gives the column for ten documents.
 """
 
+import gzip
 import json
 import re
 import subprocess
@@ -21,7 +22,6 @@ from support import COMMAND, eventually, free_port, get, running
 
 from phrasetide import Extractor, Miner
 from phrasetide.settings import METHODS
-from phrasetide.sources.lines import read_list
 
 PHRASE = "open source"
 CALLS = 200
@@ -33,6 +33,11 @@ def command(*arguments):
     )
 
 
+def read(path):
+    with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
+        return list(map(json.loads, file))
+
+
 def is_chinese(texts):
     return sum(not text.isascii() for text in texts[:100]) > len(texts[:100]) * 0.8
 
@@ -42,7 +47,7 @@ def texts_of(rows):
 
 
 def peer(name, path):
-    texts = texts_of(map(json.loads, read_list(path)))
+    texts = texts_of(read(path))
     if name == "gensim":
         import rjieba
         from gensim.models.phrases import Phrases
@@ -146,7 +151,7 @@ def main(named):
         broker = Broker(Path(folder))
         try:
             for name, path in (each.split("=", 1) for each in named):
-                rows = list(map(json.loads, read_list(path)))
+                rows = read(path)
                 if not columns:
                     column(rows[:300], broker)  # which only fills the caches
                     columns["10 documents"] = column(rows[:10], broker)

@@ -1,8 +1,9 @@
 # From the project's root: docker build -f deploy/Dockerfile -t phrasetide .
 FROM python:3.12-slim AS build
+ARG EXTRAS=""
 COPY . /source
 RUN python -m venv /opt/phrasetide \
-    && /opt/phrasetide/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/phrasetide/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source${EXTRAS}"
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --user-group phrasetide \

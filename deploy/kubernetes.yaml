@@ -29,7 +29,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: phrasetide
-          image: phrasetide:0.1.0
+          image: phrasetide:0.2.0
           env:
             - {name: PHRASETIDE_INPUT, value: "kafka://kafka:9092/documents"}
             - {name: PHRASETIDE_OUTPUT, value: "kafka://kafka:9092/phrases"}
@@ -39,8 +39,8 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
-            limits: {memory: 4Gi}
+            requests: {cpu: 500m, memory: 2200M}
+            limits: {memory: 2200M}  # a tenth over --memory
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: state, mountPath: /var/lib/phrasetide}]
   volumeClaimTemplates:

@@ -14,9 +14,7 @@ import msgspec
 from phrasetide.state import manifest, rows
 from phrasetide.state.changes import Saved, Span
 from phrasetide.state.errors import StateError
-from phrasetide.state.image import check_image
 from phrasetide.state.manifest import MANIFEST, RECEIPT, TABLES, Manifest
-from phrasetide.state.migration import spans_of_format_1
 from phrasetide.state.spool import Spool
 from phrasetide.state.timeline import UNDATED
 
@@ -76,6 +74,8 @@ class StateReader:
 
     def saved(self, now: int = -UNDATED) -> Saved:
         """`now` is where event time stood, which no span can be ahead of."""
+        from phrasetide.state.soundness import check_image  # with Numba, which `top` need not wait for
+
         with explained(self.folder):
             self._audit()
             periods = list(map(rows.unpack_period, self._blobs("periods ORDER BY id")))
@@ -185,6 +185,9 @@ class StateReader:
         return [table for table in TABLES if manifest.columns(self._database, table)]
 
     def _spans(self, now: int) -> Iterator[Span]:
+        from phrasetide.state.migration import spans_of_format_1
+        from phrasetide.state.soundness import checked
+
         stored = self._blobs("spans ORDER BY id")
         with explained(self.folder):
             old = self.format == 1
@@ -193,7 +196,7 @@ class StateReader:
                 if old
                 else map(rows.unpack_span, stored)
             ):
-                yield rows.checked(span, now)
+                yield checked(span, now)
 
     def _blobs(self, source: str, *parameters: str) -> Iterator[bytes]:
         with explained(self.folder):

@@ -11,11 +11,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from phrasetide.state.arrays import Ints
 from phrasetide.state.changes import Period, Shelf, Span
-from phrasetide.state.compiled import brief_kernel
 from phrasetide.state.timeline import is_time
-from phrasetide.state.tokens import STARTS_DOCUMENT, STARTS_QUOTATION
 
 LONGEST_EXAMPLE = 2000
 MALFORMED = (ValueError, struct.error, msgspec.DecodeError, RecursionError)
@@ -26,7 +23,6 @@ _FEW_SPELLINGS = (1 << 15) - 1
 """With so few, a token takes two bytes."""
 _PERIOD = struct.Struct("<qq")
 """The start and the documents. The keys and as many counts follow."""
-_BREAKS = 2 * STARTS_QUOTATION
 _Shelf = tuple[
     Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)], int, list[int], list[Any], list[Any], list[Any]
 ]
@@ -61,36 +57,6 @@ def unpack_span(data: bytes) -> Span:
     )
 
 
-def checked(span: Span, now: int) -> Span:
-    _require(is_time(span.bucket) and span.bucket <= now, "a span lies outside the window")
-    documents, is_closed, lowest, highest = _survey(span.tokens)
-    _require(documents == span.documents > 0, "a span has miscounted its documents")
-    _require(is_closed, "a document lacks its closing break")
-    _require(not span.spellings or "\0\0" not in f"\0{span.spellings}\0", "a spelling is no word")
-    _require(
-        lowest > -_BREAKS and highest < span.spellings.count("\0") + bool(span.spellings),
-        "a span has a word that is not among the spellings",
-    )
-    return span
-
-
-@brief_kernel
-def _survey(tokens: Ints) -> tuple[int, bool, int, int]:
-    """The documents (0 unless one opens the span), whether each has a break to close it, and the extreme tokens."""
-    documents, is_closed, may_end, lowest, highest = 0, True, True, -1, -1
-    for token in tokens:
-        opens = token < 0 and -token & STARTS_DOCUMENT != 0
-        if not opens and not documents:
-            break
-        documents, is_closed, may_end = (
-            documents + opens,
-            is_closed and (may_end or not opens),
-            token < 0 and not opens,
-        )
-        lowest, highest = min(lowest, token), max(highest, token)
-    return documents, is_closed and may_end, lowest, highest
-
-
 def pack_period(period: Period) -> bytes:
     return (
         _PERIOD.pack(period.start, period.documents) + np.array([period.keys, period.counts], "<i4").tobytes()
@@ -100,7 +66,7 @@ def pack_period(period: Period) -> bytes:
 def unpack_period(data: bytes) -> Period:
     start, documents = _PERIOD.unpack_from(data)
     keys, counts = np.frombuffer(data, "<i4", offset=_PERIOD.size).reshape(2, -1)
-    _require(
+    require(
         is_time(start) and documents > 0 < len(keys) and counts.min() > 0 and (keys[:-1] < keys[1:]).all(),
         "an hour's counts are impossible",
     )
@@ -116,7 +82,7 @@ def pack_shelf(shelf: Shelf) -> bytes:
 
 def unpack_shelf(data: bytes) -> Shelf:
     number, bucket, times, texts, ids, urls = msgspec.convert(json.loads(data), _Shelf)
-    _require(
+    require(
         len(times) == len(texts) == len(ids) == len(urls) > 0
         and all(map(is_time, (bucket, min(times), max(times))))
         and all(isinstance(text, str) for text in texts),
@@ -130,6 +96,6 @@ def label(value: Any) -> str | None:
     return None if value is None or value == "" else str(value)[:LONGEST_EXAMPLE]
 
 
-def _require(holds: object, problem: str) -> None:
+def require(holds: object, problem: str) -> None:
     if not holds:
         raise ValueError(problem)

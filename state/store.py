@@ -28,6 +28,7 @@ from phrasetide.state.errors import StateError
 from phrasetide.state.manifest import MANIFEST, Manifest
 from phrasetide.state.migration import spans_of_format_1
 from phrasetide.state.pipeline import in_groups
+from phrasetide.state.soundness import checked
 from phrasetide.state.timeline import UNDATED
 
 log = logging.getLogger(__name__)
@@ -152,7 +153,7 @@ class Store(StateReader):
             ):
                 self._database.execute(statement)
             spans = spans_of_format_1(self._blobs("spellings ORDER BY id"), self._blobs("old ORDER BY id"))
-            self._write_spans(rows.checked(span, -UNDATED) for span in spans)
+            self._write_spans(checked(span, -UNDATED) for span in spans)
             for statement in ("DROP TABLE old", "DROP TABLE spellings", f"PRAGMA user_version = {FORMAT}"):
                 self._database.execute(statement)
             if self._manifest:

@@ -1,5 +1,6 @@
 """The counts of the documents in a sliding window, within a budget of memory."""
 
+import logging
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,6 +25,8 @@ from phrasetide.state.tokenlog import TokenLog
 from phrasetide.state.tokens import Tokens
 from phrasetide.state.unsaved import Unsaved
 from phrasetide.state.vocabulary import Fold, Vocabulary
+
+log = logging.getLogger(__name__)
 
 _FIRST_SWEEP = 20_000
 _FLOOR_AT_THE_CEILING = 4
@@ -211,6 +214,10 @@ class Window:
         Every span that has been encoded must have been added.
         """
         self.ngrams.settle()
+        if self.is_full() and not self.losses.entries:
+            log.warning(
+                "the window has reached --memory; rare N-grams are pruned, and counts may be up to max_error low"
+            )
         is_stubborn = False
         while self.is_full() and (len(self._extents) or self.ngrams.size().nodes > _FEWEST_NODES):
             nodes = self.ngrams.size().nodes

@@ -12,7 +12,7 @@ from phrasetide.state.store import Store
 
 STEPS = {
     "before the commit": (Store, "commit", True),
-    "after the spellings": (Store, "_write_spellings", False),
+    "after the expiry": (Store, "_delete_buckets", False),
     "after the spans": (Store, "_write_spans", False),
     "after the examples": (Store, "_write_examples", False),
     "after the rejects": (Store, "_write_rejects", False),

@@ -23,6 +23,7 @@ from support import (
 
 from phrasetide import Extractor, Miner, PhrasetideError
 from phrasetide.keyphrases import bert
+from phrasetide.keyphrases.vectors import has_word2vec
 from phrasetide.settings import METHODS
 
 STORY = {
@@ -51,6 +52,12 @@ FRAGMENTS = [
     *PLAIN_WORDS[:8],
     *CHINESE_WORDS[:8],
     *"the of , . 的 。 5G 12 <b> &amp; \u200b \n\n é".split(" "),
+]
+
+
+needs_word2vec = pytest.mark.skipif(not has_word2vec(), reason="gensim has no build for this Python")
+EACH_METHOD = [
+    pytest.param(each, marks=[needs_word2vec] * (each in ("cnkprank", "den-idf"))) for each in METHODS
 ]
 
 
@@ -85,7 +92,7 @@ def test_offsets_point_into_the_text_and_the_title():
     assert [CHINESE["text"][slice(*at)] for at in chinese.offsets] == ["固态电池", "固態電池", "固态电池"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", EACH_METHOD)
 def test_any_documents_give_sound_lists_whatever_their_company(method):
     chance = random.Random(1)
     texts = ODD + [" ".join(chance.choices(FRAGMENTS, k=chance.randrange(60))) for _ in range(60)]
@@ -105,7 +112,7 @@ def test_any_documents_give_sound_lists_whatever_their_company(method):
         assert [each.score for each in alone] == pytest.approx([each.score for each in found], abs=2e-4)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", EACH_METHOD)
 def test_nothing_to_find(method):
     assert Extractor(method).extract([]) == []
     assert Extractor(method).extract(["", "the of"]) == [[], []]
@@ -188,8 +195,8 @@ def test_labels_in_a_cell(cell):
             "stand in the text",
         ),
         (lambda: Extractor(encoder="some/model"), r"extra \[bert\]"),
-        (lambda: Extractor(vectors="missing.txt"), "cannot read missing.txt"),
-        (lambda: Extractor(vectors=__file__), "does not hold word vectors"),
+        (lambda: Extractor(vectors="missing.txt"), "cannot read missing.txt" if has_word2vec() else "gensim"),
+        (lambda: Extractor(vectors=__file__), "does not hold word vectors" if has_word2vec() else "gensim"),
         (lambda: Extractor().extract("a", cut="median"), "mean, mode or a score"),
         (lambda: Extractor().extract("a", top=0), "1 or more"),
         (lambda: Extractor().extract([{"story": "a"}]), "--text-field"),
@@ -201,6 +208,7 @@ def test_mistakes_are_named(make, message):
 
 
 @pytest.mark.parametrize("name", ["sizes.txt", "glove.txt", "packed.txt.gz", "binary.bin"])
+@needs_word2vec
 def test_vectors_from_a_file(name, tmp_path):
     from gensim.models import KeyedVectors
 
@@ -213,6 +221,7 @@ def test_vectors_from_a_file(name, tmp_path):
     assert phrases_of(found) == ["bridge", "river", "garden", "castle"]
 
 
+@needs_word2vec
 def test_cnkprank_says_when_it_has_no_encoder(caplog):
     caplog.set_level("INFO")
     assert "heat pump" in phrases_of(Extractor("cnkprank").extract(STORY)[0])
@@ -241,7 +250,7 @@ def test_new_words_make_a_user_dictionary(tmp_path):
     }
     (tmp_path / "words.txt").write_text(call("new-words", *paths, "--format", "jieba").stdout, "utf-8")
     assert sorted((tmp_path / "words.txt").read_text("utf-8").splitlines()) == ["数据湖 n", "星澜号 n"]
-    extractor = Extractor("den-idf", user_dict=tmp_path / "words.txt")
+    extractor = Extractor("take", user_dict=tmp_path / "words.txt")
     assert "数据湖" in phrases_of(extractor.extract(first)[0])
     assert [each.word for each in extractor.new_words(first)] == ["氢燃料"]
     assert "--domain-field" in call("new-words", *paths, "--domain-field", "dsek", status=1).stderr
@@ -266,11 +275,10 @@ def test_evaluate_against_gold(tmp_path):
         {"text": "a castle", "keyphrases": ["castle"]},
         {"text": "a museum", "keyphrases": ["absent"]},
     ]
-    (tmp_path / "vectors.txt").write_text("1 2\nriver 1 0\n")
     path = write_lines(tmp_path / "gold.jsonl", rows)
-    done = call("evaluate", path, "--gold", "--vectors", tmp_path / "vectors.txt", "--format", "json")
+    done = call("evaluate", path, "--gold", "--format", "json")
     results = {(each.pop("method"), each.pop("k")): each for each in json.loads(done.stdout)["results"]}
-    assert len(results) == 2 * (5 + 4 + 2)
+    assert len(results) == 2 * (5 + 4 + 2 if has_word2vec() else 3 + 2)
     # Two of three found in the first document, and one of one in the second. The third does not count.
     expected = {"precision": (2 / 5 + 1 / 5) / 2, "recall": (2 / 3 + 1) / 2, "f1": (4 / 8 + 2 / 6) / 2}
     assert results["TF-IDF", 5] == pytest.approx(expected, abs=1e-4)

@@ -14,7 +14,8 @@ from phrasetide import Miner, ledger
 from phrasetide.cli.state import back_up, verify
 from phrasetide.ledger import Bookkeeper, Ledger
 from phrasetide.sources.base import Lane
-from phrasetide.state import checkpoint, compiled
+from phrasetide.state import compiled
+from phrasetide.state import store as store_module
 from phrasetide.state.checkpoint import Reject, StateReader
 from phrasetide.state.errors import OutputError, StateError
 from phrasetide.state.manifest import RECEIPT
@@ -67,8 +68,8 @@ def test_an_emptied_database_is_not_taken_for_a_new_one(store):
 
 
 def test_a_reader_that_never_leaves_cannot_fill_the_disk(store, monkeypatch, caplog):
-    monkeypatch.setattr(checkpoint, "READER_PATIENCE_S", 0)
-    monkeypatch.setattr(checkpoint, "LONGEST_WAL", 1 << 20)
+    monkeypatch.setattr(store_module, "READER_PATIENCE_S", 0)
+    monkeypatch.setattr(store_module, "LONGEST_WAL", 1 << 20)
     with closing(StateReader(store.folder)) as reader:
         with pytest.raises(StateError, match="another process keeps"):
             for _ in range(20):

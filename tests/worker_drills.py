@@ -10,8 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
-from support import eventually, feed, published, replay, running, table_counts, write_lines
+from support import call, eventually, feed, published, replay, running, table_counts, write_lines
 from test_counts import check, ingest, random_documents
+from test_docs import PAGES, WITH_RAY, blocks
 from test_memory import check_bounds, drifting, save
 
 from phrasetide import Miner, miner
@@ -71,6 +72,10 @@ def on_the_command_line(folder):
     # Another number of workers keeps the history.
     later = replay(write_lines(path, rows[700:], "a"), "--workers", 4, *state, *WINDOW)
     assert list(map(contents, later[-3:])) == list(map(contents, expected[-3:]))
+    (example,) = (
+        line for page in PAGES for line in "".join(blocks(page, "sh")).splitlines() if WITH_RAY in line
+    )
+    assert call(*example.split()[1:], cwd=folder).stdout == call("mine", path).stdout
     assert unroutable_packets() == 0
 
 

@@ -25,6 +25,8 @@ def show(snapshot: Snapshot, form: str) -> None:
             "there is too little text for a good list; a phrase must occur %d times",
             snapshot.window.min_count,
         )
+    if snapshot.window.max_error and form != "json":
+        log.info("counts may be up to %d low; raise --memory for exact ones", snapshot.window.max_error)
     if form == "json":
         write(snapshot.to_json().decode() + "\n")
     elif form == "csv":

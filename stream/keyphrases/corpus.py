@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 from phrasetide.keyphrases.background import Background, count, least_count
@@ -35,9 +35,13 @@ def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `map`, on two threads and only a little ahead."""
+    first = list(islice(items := iter(items), 2))
+    if len(first) < 2:  # one is not worth a thread
+        yield from map(work, first)
+        return
     with ThreadPoolExecutor(2, "phrasetide-keyphrases") as pool:
         jobs: deque[Future[Result]] = deque()
-        for item in items:
+        for item in chain(first, items):
             jobs.append(pool.submit(work, item))
             if len(jobs) > 3:
                 yield jobs.popleft().result()

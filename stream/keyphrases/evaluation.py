@@ -12,6 +12,7 @@ from phrasetide.keyphrases.extractor import Extractor
 from phrasetide.keyphrases.phrases import find_phrases
 from phrasetide.keyphrases.selection import Cut, Ranked, choose
 from phrasetide.keyphrases.texts import Document, Texts
+from phrasetide.keyphrases.vectors import has_word2vec
 from phrasetide.settings import METHODS, MOST_WORDS
 from phrasetide.state.arrays import Floats, Longs
 from phrasetide.state.errors import InputError
@@ -37,9 +38,15 @@ def evaluate(extractor: Extractor, documents: Iterator[Document]) -> list[Result
             "no document holds any of its keyphrases; give each a list in the field `keyphrases`"
         )
     corpus = extractor.corpus_of(batches)
-    methods: dict[str, Callable[..., Ranked]] = {name: extractor.prepared(name, corpus) for name in METHODS}
+    methods: dict[str, Callable[..., Ranked]] = {
+        name: extractor.prepared(name, corpus)
+        for name in METHODS
+        if has_word2vec() or name not in ("den-idf", "cnkprank")
+    }
     methods |= {
-        f"cnkprank {name}": partial(methods["cnkprank"], ablation=name) for name in cnkprank.ABLATIONS
+        f"cnkprank {name}": partial(methods["cnkprank"], ablation=name)
+        for name in cnkprank.ABLATIONS
+        if "cnkprank" in methods
     }
     methods |= {
         "TF-IDF": partial(baselines.tf_idf, background=corpus.background),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ _MAY_START = CONTENT & ~among(Tag.ADVERB, Tag.OTHER)
 _MAY_END = _MAY_START & ~among(Tag.TIME)
 _MAY_BE_PREFIX = among(Tag.STOP, Tag.PREPOSITION)
 _IN_NOUN_PHRASE = NOUNS | among(Tag.ADJECTIVE)
+
+_TAG_NAMES = [tag.name.lower() for tag in Tag]
 
 Signal = tuple[str, NDArray[Any]]
 
@@ -149,7 +152,8 @@ def _form(found: Phrases) -> Iterator[Signal]:
         ("after", found.last + 1, among(*Tag)),
     ):
         own = texts.tags[tokens]
-        yield from ((f"{side}_{tag.name.lower()}", own == tag) for tag in Tag if tags[tag])
+        names = (f"{side}_{name}" for name in compress(_TAG_NAMES, tags))
+        yield from zip(names, np.flatnonzero(tags).astype(np.uint8)[:, None] == own, strict=True)
 
 
 def _words(found: Phrases, background: Background) -> Iterator[Signal]:

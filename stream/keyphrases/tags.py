@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from phrasetide.state.tokens import (
     STOP,
 )
 from phrasetide.text.cache import cached_table
-from phrasetide.text.keys import locate, word_keys
+from phrasetide.text.keys import is_listed, locate, word_keys
 from phrasetide.text.lexicon import PARTS, Part, is_quantity, lexicon
 from phrasetide.text.wordlists import english_tags
 
@@ -48,6 +49,7 @@ class Tag(IntEnum):
     FULL_STOP = 19
 
 
+@cache
 def among(*tags: Tag) -> Bools:
     """A table to index with tags."""
     return np.isin(np.arange(len(Tag)), tags)
@@ -110,7 +112,7 @@ def spelling_tags(spellings: list[str], keys: Hashes, traits: Ints, is_han: Bool
     for trait, tag in ((STOP, Tag.STOP), (PREPOSITION, Tag.PREPOSITION), (ARTICLE, Tag.DETERMINER)):
         tags[(traits & trait != 0) & (traits & STOP != 0)] = tag
     for tag, listing in _STOP_WORDS.items():
-        tags[np.isin(keys, word_keys(listing.split()).keys) & (traits & STOP != 0)] = tag
+        tags[is_listed(keys, listing) & (traits & STOP != 0)] = tag
     return tags
 
 
@@ -120,9 +122,7 @@ def token_tags(ids: Ints, tags: Bytes, keys: Hashes, traits: Ints, is_han: Bools
     ends_sentence = -ids & (ENDS_SENTENCE | STARTS_DOCUMENT) != 0
     own = np.where(ids < 0, np.uint8(Tag.PAUSE) + ends_sentence, tags[rows])
     before, after, english = np.roll(own, 1), np.roll(own, -1), ~is_han[rows]
-    subject, to = (
-        np.roll(np.isin(keys, word_keys(each.split()).keys)[rows], 1) for each in (_BEFORE_VERBS, "to")
-    )
+    subject, to = (np.roll(is_listed(keys, each)[rows], 1) for each in (_BEFORE_VERBS, "to"))
     in_noun_phrase = among(Tag.DETERMINER, Tag.ADJECTIVE, Tag.OF, Tag.PREPOSITION)[before] & ~to
     ends_noun_phrase = NOUNS[before] & among(Tag.OF, Tag.AUXILIARY, Tag.FULL_STOP)[after]
     is_name = (traits & CAPITALISED != 0)[rows] & (traits & (CAPITALISED | STOP) == 0)[np.roll(rows, 1)]

@@ -89,8 +89,12 @@ def _sentences(texts: Texts) -> Iterator[list[str]]:
             yield words[first : min(stop, first + _LONGEST_SENTENCE)]
 
 
+def has_word2vec() -> bool:
+    return find_spec("gensim") is not None
+
+
 def _gensim() -> Any:
-    if not find_spec("gensim"):
+    if not has_word2vec():
         raise SettingsError("word vectors need gensim, which has no build for this Python; use Python 3.13")
     import gensim
 

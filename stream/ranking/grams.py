@@ -1,6 +1,6 @@
 """The frequent N-grams of a cut, with the links between them and what is known of their words."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from phrasetide.state.table import VALUE, empty_table, find, home, put
 from phrasetide.state.tokens import NUMBER, STOP
 from phrasetide.state.vocabulary import KEY, TRAITS, WORD
 from phrasetide.state.window import Cut
-from phrasetide.text.keys import WordKeys, extended, locate, word_keys
+from phrasetide.text.keys import WordKeys, extended, is_listed, locate, word_keys
 from phrasetide.text.lexicon import Part, is_quantity, lexicon
 
 
@@ -39,12 +39,7 @@ class Words:
 
     def among(self, listing: str) -> Bools:
         """Which are in a list of folded words with spaces between."""
-        return np.isin(self.keys.keys, _keys_of(listing))
-
-
-@cache
-def _keys_of(listing: str) -> Hashes:
-    return word_keys(listing.split()).keys
+        return is_listed(self.keys.keys, listing)
 
 
 class Grams:

@@ -1,6 +1,7 @@
 """A 64-bit key for a folded phrase that does not depend on how its Chinese was cut into words."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -58,6 +59,18 @@ def locate(keys: Hashes, known: Hashes) -> tuple[Bools, np.ndarray]:
     places = np.empty(len(keys), np.intp)
     places[order] = np.searchsorted(known, keys[order]).clip(max=len(known) - 1)
     return known[places] == keys, places
+
+
+def is_listed(keys: Hashes, listing: str) -> Bools:
+    """Which are in a short list of folded words with spaces between."""
+    known = _sorted_keys(listing)
+    listed: Bools = known.take(np.searchsorted(known, keys), mode="clip") == keys
+    return listed
+
+
+@cache
+def _sorted_keys(listing: str) -> Hashes:
+    return np.sort(word_keys(listing.split()).keys)
 
 
 class KeyIndex:

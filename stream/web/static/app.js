@@ -68,7 +68,8 @@ function facts() {
   const { snapshot, status } = live;
   if (!snapshot || !status) return "";
   const age = status.data_age_seconds === null ? "" : say("age", ago(status.data_age_seconds));
-  return say("facts", number(snapshot.window.documents), status.window, status.recent) + age;
+  const pruned = snapshot.window.max_error ? say("pruned", number(snapshot.window.max_error)) : "";
+  return say("facts", number(snapshot.window.documents), status.window, status.recent) + age + pruned;
 }
 
 function render() {
