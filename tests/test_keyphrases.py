@@ -23,6 +23,7 @@ from support import (
 
 from phrasetide import Extractor, Miner, PhrasetideError
 from phrasetide.keyphrases import bert
+from phrasetide.keyphrases.texts import Document, Texts
 from phrasetide.keyphrases.vectors import has_word2vec
 from phrasetide.settings import METHODS
 
@@ -250,8 +251,8 @@ def test_new_words_make_a_user_dictionary(tmp_path):
     }
     (tmp_path / "words.txt").write_text(call("new-words", *paths, "--format", "jieba").stdout, "utf-8")
     assert sorted((tmp_path / "words.txt").read_text("utf-8").splitlines()) == ["数据湖 n", "星澜号 n"]
-    extractor = Extractor("take", user_dict=tmp_path / "words.txt")
-    assert "数据湖" in phrases_of(extractor.extract(first)[0])
+    extractor = Extractor(user_dict=tmp_path / "words.txt")
+    assert "数据湖" in Texts([Document(first[0]["text"])], extractor.segmenter).folded
     assert [each.word for each in extractor.new_words(first)] == ["氢燃料"]
     assert "--domain-field" in call("new-words", *paths, "--domain-field", "dsek", status=1).stderr
 
