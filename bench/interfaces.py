@@ -91,7 +91,8 @@ def jobs(rows, folder, broker, stack):
     yield "`run --window all`", whole
     yield "The same, restarted", whole
     topic = broker.topic()
-    broker.send(topic, [text.encode() for text in texts])
+    for start in range(0, len(texts), 20_000):
+        broker.send(topic, [text.encode() for text in texts[start : start + 20_000]])
     yield "`run` on Kafka", partial(command, *run, "--input", broker.url(topic), "--state", folder / "live")
     yield "`top`", partial(command, "top", *state)
     yield "`explain`", partial(command, "explain", PHRASE, *state)

@@ -7,6 +7,8 @@ BESIDE_THE_WINDOW = 320 * MEGABYTE
 """For the interpreter, the dictionaries, the readers, examples, the server and the batches in flight."""
 BESIDE_FOR_RAY = 150 * MEGABYTE
 """Its client, and the pages of its object store that a process has touched."""
+BESIDE_FOR_JIEBA = 60 * MEGABYTE
+BESIDE_FOR_TAGGING = 150 * MEGABYTE
 LEAST_WINDOW = 80 * MEGABYTE
 
 RANKED_NODE = 450

@@ -101,6 +101,6 @@ def _explained() -> Iterator[None]:
         yield
     except (OSError, sqlite3.Error) as error:
         raise StateError(
-            f"cannot write a temporary file for a window that exceeds --memory ({error}); "
+            f"cannot write a temporary file for text that does not fit in memory ({error}); "
             "make room in the temporary folder, or name another in TMPDIR"
         ) from error

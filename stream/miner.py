@@ -25,7 +25,14 @@ from phrasetide.sources.documents import REASONS, Fault, Fields, Record
 from phrasetide.sources.lines import read_list
 from phrasetide.sources.times import CLOCK_TOLERANCE
 from phrasetide.state.arrays import Ints, Longs, Objects
-from phrasetide.state.budget import BESIDE_FOR_RAY, BESIDE_THE_WINDOW, LEAST_WINDOW, MEGABYTE, Budget
+from phrasetide.state.budget import (
+    BESIDE_FOR_JIEBA,
+    BESIDE_FOR_RAY,
+    BESIDE_THE_WINDOW,
+    LEAST_WINDOW,
+    MEGABYTE,
+    Budget,
+)
 from phrasetide.state.changes import Changes, Saved
 from phrasetide.state.errors import SettingsError
 from phrasetide.state.restore import restore
@@ -47,6 +54,7 @@ class Miner:
 
     The keywords are the fields of `Settings`: `window`, `min_count`, `scorer`, `kb` and so on.
     `workers` and `ray_address` say where the work is done, and change no result.
+    `spared` is how many bytes of `memory` the caller needs for itself.
 
     >>> miner = Miner(window="all", min_pmi=0)
     >>> miner.add(f"The heat pump is in house {number}." for number in range(3))
@@ -54,12 +62,14 @@ class Miner:
     [('heat pump', 3)]
     """
 
-    def __init__(self, *, workers: int = 1, ray_address: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self, *, workers: int = 1, ray_address: str | None = None, spared: int = 0, **settings: Any
+    ) -> None:
         self.settings = Settings(**settings)
         self.timeline = Timeline(self.settings.window_ms, self.settings.bucket_ms())
         self.segmenter = new_segmenter(self.settings)
         self.knowledge = read_knowledge(self.settings.kb_files)
-        self._feeder = self._new_feeder(workers, ray_address)
+        self._feeder = self._new_feeder(workers, ray_address, spared)
         self._fields = Fields(self.settings.text_field, self.settings.time_field, self.settings.author_field)
         self._tracker = Tracker(())
         self._stories = Stories()
@@ -213,14 +223,14 @@ class Miner:
     def take_changes(self) -> Changes:
         return self.settled_window().take_changes()
 
-    def _new_feeder(self, workers: int, ray_address: str | None) -> Feeder:
+    def _new_feeder(self, workers: int, ray_address: str | None, spared: int) -> Feeder:
         settings = self.settings
         characters(), word_forms()  # built here if need be, and not by several threads at once
         spare = (
             settings.memory_bytes - BESIDE_THE_WINDOW - (self.knowledge.nbytes if settings.kb_files else 0)
         )
         is_shared = workers > 1 or ray_address is not None
-        spare -= BESIDE_FOR_RAY * is_shared
+        spare -= spared + BESIDE_FOR_RAY * is_shared + BESIDE_FOR_JIEBA * (settings.segmenter == "jieba")
         if spare < LEAST_WINDOW:
             needed = -(-(settings.memory_bytes - spare + LEAST_WINDOW) // MEGABYTE)
             raise SettingsError(f"--memory is {settings.memory}; give at least {needed}MB")

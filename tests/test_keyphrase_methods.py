@@ -11,9 +11,9 @@ from phrasetide.keyphrases import cnkprank, signals
 from phrasetide.keyphrases.auto import Auto, shipped_network
 from phrasetide.keyphrases.background import Background
 from phrasetide.keyphrases.baselines import textrank, tf_idf
-from phrasetide.keyphrases.corpus import Corpus
 from phrasetide.keyphrases.den_idf import den_idf
 from phrasetide.keyphrases.network import Lesson, Network, fit, joined
+from phrasetide.keyphrases.new_words import new_words
 from phrasetide.keyphrases.phrases import find_phrases
 from phrasetide.keyphrases.selection import Cut, Ranked, choose, written
 from phrasetide.keyphrases.stat_textrank import stat_textrank, word_ranks
@@ -79,7 +79,7 @@ def test_new_words():
     everywhere = ["学生锂电池公司", "城市锂电池记者"]
     documents = [Document(text, domain="a") for text in first + everywhere]
     documents += [Document(text, domain="b") for text in everywhere]
-    lake, fuel = Corpus([texts_of(*documents)], []).new_words(5, [])
+    lake, fuel = new_words([texts_of(*documents)], 5)
     # Domain a has 30 words. Neither half of these words occurs elsewhere, so each pᵢ − p is 1 / 30 with its
     # smoothing. 数据湖 has four different neighbours on each side, and 氢燃料 two.
     assert (lake.word, lake.domain, lake.count, lake.entropy) == ("数据湖", "a", 4, 2)

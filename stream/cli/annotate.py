@@ -2,10 +2,12 @@
 
 import html
 import json
+import marshal
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from phrasetide.cli.console import printable
 from phrasetide.cli.mine import count_files
@@ -13,20 +15,25 @@ from phrasetide.cli.show import write, write_csv
 from phrasetide.miner import Miner
 from phrasetide.snapshot import Mention
 from phrasetide.sources.base import Batch
+from phrasetide.state.spool import Spool
 
 
 def annotate_files(
     paths: Sequence[str], encoding: str | None, form: str, top: int, settings: dict[str, Any]
 ) -> None:
     miner = Miner(window="all", **settings)
-    batches: list[Batch] = []
-    count_files(miner, paths, encoding, keep=batches.append)
+    kept = Spool()
+
+    def keep(batch: Batch) -> None:
+        kept.append([np.frombuffer(marshal.dumps((batch.ids_or_places(), batch.texts.tolist())), np.uint8)])
+
+    count_files(miner, paths, encoding, keep)
     tagger = miner.tagger(top)
     if form == "csv":
         write_csv(["id", *Mention.__struct_fields__], [])
-    for batch in batches:
-        texts = batch.texts.tolist()
-        documents = zip(batch.ids_or_places(), texts, tagger.tag(texts), strict=True)
+    for (packed,) in kept:
+        ids, texts = marshal.loads(packed.data)
+        documents = zip(ids, texts, tagger.tag(texts), strict=True)
         if form == "csv":
             write_csv(
                 None, [(id_, *msgspec.structs.astuple(each)) for id_, _, found in documents for each in found]

@@ -27,6 +27,7 @@ from phrasetide.sources.feed_items import SNIFFED, is_opml
 from phrasetide.sources.file import FileSource
 from phrasetide.sources.lines import explained
 from phrasetide.sources.pipe import PipeSource
+from phrasetide.state.budget import BESIDE_FOR_TAGGING
 from phrasetide.state.errors import SettingsError
 from phrasetide.state.store import Store
 
@@ -141,7 +142,7 @@ def _run(
     stopping = _stop_on_signals()
     every_ms = milliseconds(every, "--every") if every else None
     address = None if no_listen else _host_and_port(listen)
-    miner = Miner(**settings)
+    miner = Miner(spared=BESIDE_FOR_TAGGING * bool(tagged), **settings)
     with ExitStack() as stack:
         folder = state or stack.enter_context(tempfile.TemporaryDirectory(prefix="phrasetide-"))
         store = stack.enter_context(closing(Store(Path(folder))))

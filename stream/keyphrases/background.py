@@ -13,6 +13,7 @@ from phrasetide.settings import Settings
 from phrasetide.state.arrays import Floats, Hashes, Singles
 from phrasetide.state.changes import Span
 from phrasetide.state.nodes import DOCUMENTS
+from phrasetide.state.tokens import Tokens
 from phrasetide.state.window import Window
 from phrasetide.text.fold import fold
 from phrasetide.text.keys import KeyIndex
@@ -44,11 +45,12 @@ class Background:
 
     @classmethod
     def of(cls, batches: Iterable[Texts]) -> "Background":
-        window = count(batches)
-        if window.totals.documents < 2:
+        counts = Tally()
+        for texts in batches:
+            counts.add(texts.tokens, len(texts.documents))
+        if counts.documents < 2:
             return cls()
-        grams = Grams(window.cut(least_count(window.totals.words)))
-        return cls(quality_scores(grams, built_in_knowledge(), _SETTINGS))
+        return cls(quality_scores(counts.grams(), built_in_knowledge(), _SETTINGS))
 
     def known(self, keys: Hashes) -> Known:
         return Known(*self._rows.take(self._index.rows(keys), axis=0).T)
@@ -58,17 +60,26 @@ class Background:
         return np.log((max(self.documents, 1) + 1) / (self.known(keys).elsewhere.astype(np.float64) + 1))
 
 
-def least_count(words: int) -> int:
+class Tally:
+    """A window that never slides. Copies count in it, since boilerplate must have a low IDF."""
+
+    def __init__(self) -> None:
+        self._window = Window(_SETTINGS.max_words + 1, fold, _least_count, slides=False, keep_copies=True)
+
+    @property
+    def documents(self) -> int:
+        return self._window.totals.documents
+
+    def add(self, tokens: Tokens, documents: int) -> None:
+        ids = self._window.vocabulary.intern(tokens)
+        self._window.add([Span(0, ids, np.zeros(documents, np.int32), np.zeros(0, np.uint64))])
+
+    def grams(self) -> Grams:
+        return Grams(self._window.cut(_least_count(self._window.totals.words)))
+
+
+def _least_count(words: int) -> int:
     return max(2, _SETTINGS.min_count_for(words) // 2)
-
-
-def count(batches: Iterable[Texts]) -> Window:
-    """Copies count here, since boilerplate must have a low IDF."""
-    window = Window(_SETTINGS.max_words + 1, fold, least_count, slides=False, keep_copies=True)
-    for texts in batches:
-        nobody = np.zeros(len(texts.documents), np.int32)
-        window.add([Span(0, window.vocabulary.intern(texts.tokens), nobody, np.zeros(0, np.uint64))])
-    return window
 
 
 def _facts(scored: Scored) -> Singles:

@@ -11,7 +11,7 @@ from phrasetide.keyphrases.background import Background
 from phrasetide.keyphrases.corpus import Corpus, in_batches, sample, side_by_side, tokenized
 from phrasetide.keyphrases.den_idf import den_idf
 from phrasetide.keyphrases.documents import Given, as_documents
-from phrasetide.keyphrases.new_words import NewWord
+from phrasetide.keyphrases.new_words import NewWord, new_words
 from phrasetide.keyphrases.selection import Cut, Keyphrase, Ranked, choose, keyphrases_of
 from phrasetide.keyphrases.stat_textrank import stat_textrank
 from phrasetide.keyphrases.take import NEW_WORDS, take
@@ -94,9 +94,7 @@ class Extractor:
 
     def new_words(self, documents: Given, top: int = MOST) -> list[NewWord]:
         """Chinese words that the dictionary lacks."""
-        return self.corpus_of(list(tokenized(self._read(documents), self.segmenter))).new_words(
-            top, self.segmenter.user_words
-        )[:top]
+        return new_words(tokenized(self._read(documents), self.segmenter), top)[:top]
 
     def cut(self, top: int | None, threshold: float | str | None, least: int) -> Cut:
         if min(least, MOST if top is None else top) < 1:
@@ -138,7 +136,7 @@ class Extractor:
     def prepared(self, method: str, corpus: Corpus) -> Method:
         """A method with all that it needs learnt, so that threads may share it."""
         if method == "take":
-            new = [(each.word, None) for each in corpus.new_words(NEW_WORDS, self.segmenter.user_words)]
+            new = [(each.word, None) for each in new_words(corpus.batches, NEW_WORDS)]
             segmenter = Segmenter(self.segmenter.library, [*self.segmenter.user_words, *new])
             return lambda texts: take(Texts(texts.documents, segmenter) if new else texts)
         if method == "cnkprank":

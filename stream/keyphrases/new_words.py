@@ -1,17 +1,23 @@
 """Chinese words that the dictionary lacks, by the discovery of improved TAKE."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
 
+from phrasetide.keyphrases.background import Tally
+from phrasetide.keyphrases.texts import Texts
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.spelling import spell
 from phrasetide.state import nodes
 from phrasetide.state.arrays import Bools, Floats, Hashes, Longs
-from phrasetide.text.keys import KeyIndex, locate
+from phrasetide.state.errors import InputError
+from phrasetide.text.chinese import UserWord
+from phrasetide.text.keys import KeyIndex, locate, word_keys
 from phrasetide.text.lexicon import Part, lexicon
+
+MOST_DOMAINS = 100
 
 _MOST_WORDS = 4
 _MOST_CHARACTERS = 6
@@ -34,8 +40,31 @@ class NewWord(msgspec.Struct, frozen=True):
     entropy: float
 
 
-def discover(domains: Mapping[str, Grams], top: int, known: Hashes) -> list[NewWord]:
-    """The best `top` of each domain, all in order of score. `known` has the keys of the user's own words."""
+def new_words(batches: Iterable[Texts], top: int) -> list[NewWord]:
+    """The best `top` of each domain, all in order of score. The user's own words are not new."""
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    known: Sequence[UserWord] = ()
+    for texts in batches:
+        if all(map(str.isascii, texts.sources)):
+            continue
+        known, tokens = texts.segmenter.user_words, texts.tokens
+        names = np.array([document.domain for document in texts.documents], np.object_)
+        if len(tallies.keys() | set(names)) > MOST_DOMAINS:
+            raise InputError(
+                f"there are over {MOST_DOMAINS} domains; name a --domain-field that has fewer values"
+            )
+        for name in dict.fromkeys(names):
+            is_own = names == name
+            rows = np.repeat(is_own, np.diff(tokens.bounds))
+            own = tokens._replace(
+                starts=tokens.starts[rows], ends=tokens.ends[rows], hashes=tokens.hashes[rows]
+            )
+            tallies[name].add(own, int(is_own.sum()))
+    domains = {name: tally.grams() for name, tally in tallies.items()}
+    return _discover(domains, top, word_keys([word for word, _ in known]).keys)
+
+
+def _discover(domains: Mapping[str, Grams], top: int, known: Hashes) -> list[NewWord]:
     words = []
     keys, counts = (
         np.concatenate([np.zeros(0, kind), *(getattr(grams, name)[1:] for grams in domains.values())])
