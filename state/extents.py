@@ -11,7 +11,7 @@ from phrasetide.state.changes import Span
 from phrasetide.state.compiled import brief_kernel
 from phrasetide.state.tokens import STARTS_DOCUMENT
 
-SMALL = 1000
+_SMALL = 1000
 
 Stretch = tuple[int, int]
 
@@ -59,7 +59,7 @@ class Extents:
         extents = self._buckets.setdefault(extent.bucket, [])
         # A trickle would otherwise make an extent of each document.
         follows = extents and extents[-1].stop == extent.start > self._sealed
-        if follows and len(extents[-1].authors) < SMALL and extent.stop - extents[-1].start < 16 * SMALL:
+        if follows and len(extents[-1].authors) < _SMALL and extent.stop - extents[-1].start < 16 * _SMALL:
             extents[-1] = extents[-1].joined(extent)
         else:
             extents.append(extent)

@@ -64,7 +64,7 @@ class NgramCounts(Counts):
     def __init__(
         self, depth: int, log: TokenLog, spellings: Spellings, budget: Budget, shard: int = 0, shards: int = 1
     ) -> None:
-        self.log = log
+        self._log = log
         self._spellings = spellings
         self._budget = budget
         self._rules = Rules(0, 0, depth, variant_bits(depth), shard, shards, False, True, 0, 0)
@@ -208,7 +208,7 @@ class NgramCounts(Counts):
 
     def _update_all(self, stretches: Sequence[Stretch], rules: Rules) -> None:
         for start, stop in stretches:
-            self._update(self.log, start, stop, self._spellings.rows, rules)
+            self._update(self._log, start, stop, self._spellings.rows, rules)
 
     def _update(self, log: TokenLog, start: int, stop: int, spellings: Ints, rules: Rules) -> None:
         sizes, document, respelt = self._sizes, 0, 0

@@ -6,10 +6,11 @@ from itertools import groupby, tee
 import numpy as np
 
 from phrasetide.state.changes import Span
-from phrasetide.state.extents import SMALL
 from phrasetide.state.numbering import renumbered
+from phrasetide.state.pipeline import in_groups
 
 _SPAN_BYTES = 500
+_JOINED_TOKENS = 1 << 17
 
 
 class Unsaved:
@@ -44,15 +45,15 @@ def worded(spans: Iterable[Span], spellings: list[str]) -> Iterator[Span]:
         yield span._replace(tokens=tokens, spellings="\0".join(map(spellings.__getitem__, ids.tolist())))
 
 
-def _joined(spans: list[Span]) -> list[Span]:
-    """Join each run of small spans of one bucket."""
-    runs = (
-        list(run)
-        for _, run in groupby(spans, key=lambda span: (span.bucket, len(span.tokens) < SMALL or id(span)))
+def _joined(spans: list[Span]) -> Iterator[Span]:
+    """Join the spans of one bucket that follow each other, so that they share their spellings."""
+    runs = (run for _, run in groupby(spans, key=lambda span: span.bucket))
+    groups = (
+        group for run in runs for group in in_groups(run, lambda span: len(span.tokens), _JOINED_TOKENS)
     )
-    return [
-        run[0]
-        if len(run) == 1
-        else Span(run[0].bucket, *map(np.concatenate, list(zip(*run, strict=True))[1:4]))  # type: ignore[arg-type]
-        for run in runs
-    ]
+    return (group[0] if len(group) == 1 else _concatenated(group) for group in groups)
+
+
+def _concatenated(spans: list[Span]) -> Span:
+    tokens, authors, fingerprints = map(np.concatenate, list(zip(*spans, strict=True))[1:4])
+    return Span(spans[0].bucket, tokens, authors, fingerprints)

@@ -130,15 +130,9 @@ class Window:
         for span in spans:
             totals = Totals.of(span)
             self.totals = self.totals.plus(totals)
-            self._extents.add(
-                Extent(
-                    position,
-                    position := position + len(span.tokens),
-                    span.bucket,
-                    totals,
-                    span.authors.copy(),
-                )
-            )
+            stop = position + len(span.tokens)
+            self._extents.add(Extent(position, stop, span.bucket, totals, span.authors.copy()))
+            position = stop
         self.ngrams.add([(start, position)], self._raise_floor())
 
     def expire(self, buckets: range) -> None:
@@ -234,9 +228,8 @@ class Window:
     def cut(self, min_count: int) -> Cut:
         """`min_count` is raised if there is no room to rank so many."""
         self.ngrams.settle()
-        if (
-            room := max((self.budget.total - self.nbytes) * 2 // 3 // RANKED_NODE, _FEWEST_NODES)
-        ) < self.ngrams.size().nodes:
+        room = max((self.budget.total - self.nbytes) * 2 // 3 // RANKED_NODE, _FEWEST_NODES)
+        if room < self.ngrams.size().nodes:
             min_count = max(min_count, self.ngrams.nth_count(room) + 1)
         vocabulary = self.vocabulary
         lists = (vocabulary.words, vocabulary.spellings, vocabulary.rows[: len(vocabulary.spellings)].copy())
@@ -250,9 +243,9 @@ class Window:
         )
 
     @property
-    def is_checkpoint_due(self) -> bool:
-        """To free the memory of what waits for one."""
-        return self.unsaved is not None and self.unsaved.nbytes > self.budget.for_unsaved
+    def backlog(self) -> float:
+        """What waits for a checkpoint, as a share of the memory that it may take."""
+        return self.unsaved.nbytes / self.budget.for_unsaved if self.unsaved else 0.0
 
     def take_changes(self) -> Changes:
         assert self.unsaved is not None

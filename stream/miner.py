@@ -46,7 +46,7 @@ from phrasetide.text.tokenizer import tokenize
 from phrasetide.tracker import Tracker
 
 _BUFFERED = 4096
-_MOST_EXPECTED, _BYTES_AN_ENTRY = 200_000_000, 14
+_BYTES_AN_ENTRY = 14
 
 
 class Miner:
@@ -163,7 +163,7 @@ class Miner:
 
     def expect(self, size: int) -> None:
         """So many bytes of text are coming. A table that starts large is spared moving as it grows."""
-        self._feeder.expect(min(size, _MOST_EXPECTED) // _BYTES_AN_ENTRY)
+        self._feeder.expect(min(size, self.window.budget.total // 12) // _BYTES_AN_ENTRY)
 
     def advance(self, now: int) -> None:
         """Move the window up to a time that no document has shown."""

@@ -38,6 +38,8 @@ _DEFAULT_EVERY = 10 * SECOND
 _REPLAY_SNAPSHOTS = 10
 _CHECKPOINT_S = 10.0
 _POLL_S = 0.1
+_EARLY_BACKLOG = 0.3
+"""Writing it beside ingest leaves less for the last checkpoint."""
 
 
 class Runner:
@@ -160,6 +162,8 @@ class Runner:
             ledger.tally.lanes |= opened
             self._opened |= opened.keys()
             ledger.tally.missed += source.missed()
+        if self._is_fresh and ledger.window is None:
+            self.miner.expect(sum(source.path.stat().st_size for source in self._files))
         if self._every is None and not self.live:
             span = max(source.span for source in self._files)
             steps = (
@@ -194,7 +198,7 @@ class Runner:
                     on_progress(sum(source.progress for source in self._files) / len(self._files))
             self.ledger.tally.missed += sum(source.missed() for source in self.intake.sources)
             self.desk.answer(busy=not self.intake.caught_up())
-            if self.miner.window.is_checkpoint_due:
+            if self.miner.window.backlog > (_EARLY_BACKLOG if self.publisher.idle() else 1):
                 self._checkpoint(publish=False)
             now = time.monotonic()
             if not self.publisher.idle() or self.intake.finished():
