@@ -6,6 +6,6 @@ from phrasetide.ranking.grams import Grams
 
 
 def counted(path, **settings):
-    miner = Miner(window="all", **settings)
+    miner = Miner(window="all", memory="16GB", **settings)
     count_files(miner, [str(path)], None)
     return Grams(miner.moment().cut), miner.settings

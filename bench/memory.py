@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,8 @@ def write(path, words, draw, seconds, late_phrase=False):
     return count
 
 
-def zipf(random, shape, _done):
-    return (2e6 ** random.random(shape)).astype(np.int64)
+def zipf(random, shape, _done, vocabulary=2e6):
+    return (vocabulary ** random.random(shape)).astype(np.int64)
 
 
 def uniform(random, shape, _done):
@@ -132,12 +133,8 @@ def large(folder):
     from phrasetide.state.store import Checkpoint, Store
 
     path, state = folder / "text.jsonl", folder / "state"
-    write(
-        path,
-        50_100_000,
-        lambda *arguments: (3e5 ** arguments[0].random(arguments[1])).astype(np.int64),
-        23 * 3600,
-    )
+    draw = partial(zipf, vocabulary=3e5)
+    write(path, 50_100_000, draw, 23 * 3600)
     run = ("run", "--input", path, "--until-end", "--no-listen", "--state", state)
     snapshot, seconds, peak = measured(*run)
     print(f"50 million words: {seconds:.1f} s, {peak:.0f} MB, max_error {snapshot['window']['max_error']}")
@@ -151,14 +148,15 @@ def large(folder):
     pauses = []
     with closing(Store(state)) as store:
         for step in range(10):
-            texts = spelt(zipf(np.random.default_rng(step), (5000, WORDS_A_DOCUMENT), 0)).tolist()
+            texts = spelt(draw(np.random.default_rng(step), (2000, WORDS_A_DOCUMENT), 0)).tolist()
             miner.add({"text": " ".join(row), "time": JANUARY + 23 * 3600 + step} for row in texts)
+            assert not miner.rejects and miner.settled_window()  # counting them is ingest, not a pause in it
             started = time.perf_counter()
             miner.moment()
             changes = miner.take_changes()
             pauses.append(round(1000 * (time.perf_counter() - started)))
             store.commit(Checkpoint(changes, {}, []))
-    print(f"ms for which a checkpoint with a snapshot holds ingest, with 5,000 documents in flight: {pauses}")
+    print(f"ms for which a checkpoint with a snapshot holds ingest: {pauses}")
 
 
 if __name__ == "__main__":

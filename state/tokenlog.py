@@ -52,14 +52,16 @@ class TokenLog:
             self._resize(min((self.stop - self.start) * 5 // 4, POSITIONS - 1))
         self._turning = True
 
-    def read(self, start: int, stop: int) -> Ints:
-        return np.concatenate([self.ring[first:last, TOKEN] for first, last in self._rows(start, stop)])
+    def read(self, *stretches: tuple[int, int]) -> Ints:
+        """A copy of the tokens from each start to its stop, one stretch after another."""
+        pieces = (self.ring[first:last, TOKEN] for each in stretches for first, last in self._rows(*each))
+        return np.concatenate([self.ring[:0, TOKEN], *pieces])
 
     def documents(self, start: int, stop: int) -> Iterator[tuple[int, Ints]]:
         """Pieces that end where a document does, each with its position."""
         size = _TOKENS_AT_ONCE
         while start < stop:
-            tokens = self.read(start, min(start + size, stop))
+            tokens = self.read((start, min(start + size, stop)))
             whole = len(tokens) if start + size >= stop else int(document_starts(tokens).max(initial=0))
             if whole:
                 yield start, tokens[:whole]

@@ -167,7 +167,7 @@ class Window:
 
     def tokens(self, extents: list[Extent]) -> Ints:
         """A copy of these extents, one after another."""
-        return np.concatenate([np.zeros(0, np.int32), *(self.log.read(*each) for each in stretches(extents))])
+        return self.log.read(*stretches(extents))
 
     def oldest_bucket(self) -> int | None:
         oldest = self._extents.oldest_bucket()
@@ -286,7 +286,7 @@ class Window:
         self.before_forgetting(self)
         longest = self.ngrams.forget(stretches(extents))
         self.losses.note_forgotten(longest, extents[0].start, extents[-1].stop, self.log.stop)
-        runs = ((extent.start, self.log.read(extent.start, extent.stop)) for extent in extents)
+        runs = ((extent.start, self.log.read(extent[:2])) for extent in extents)
         self.forgotten.add(extents, excerpts(runs, self.vocabulary.rows))
         self._extents.drop_first(extents)
         self.log.drop_before(self._extents.first_position(self.log.stop))

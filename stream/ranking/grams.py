@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,17 @@ class Words:
     def among(self, listing: str) -> Bools:
         """Which are in a list of folded words with spaces between."""
         return is_listed(self.keys.keys, listing)
+
+
+class Links(NamedTuple):
+    """The arrays of `Grams` that kernels walk."""
+
+    prefix: Ints
+    suffix: Ints
+    first: Ints
+    last: Ints
+    length: NDArray[np.int8]
+    occurrences: Ints
 
 
 class Grams:
@@ -88,6 +100,10 @@ class Grams:
                 self.key,
                 self.words.keys,
             )
+
+    @property
+    def links(self) -> Links:
+        return Links(self.prefix, self.suffix, self.first, self.last, self.length, self.count)
 
     @cached_property
     def extensions(self) -> Ints:

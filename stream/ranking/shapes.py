@@ -5,10 +5,9 @@ from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phrasetide.ranking.candidates import Candidates, from_rows, is_name, passes_cuts
-from phrasetide.ranking.grams import Grams, Words
+from phrasetide.ranking.grams import Grams, Links, Words
 from phrasetide.settings import Settings
 from phrasetide.state.arrays import Bools, Bytes, Ints
 from phrasetide.state.compiled import helper, kernel
@@ -98,8 +97,9 @@ def shapes(grams: Grams, settings: Settings) -> Bytes:
     if (known := _SHAPES.get(grams)) and known[0] == settings.max_words:
         return known[1]
     verdicts, seen = np.zeros(len(grams.count), np.uint8), np.zeros(len(grams.count), np.int32)
-    links = (grams.prefix, grams.suffix, grams.first, grams.last, grams.length, grams.count)
-    _judge(grams.order[1:], *links, grams.nodes, word_roles(grams.words), settings.max_words, seen, verdicts)
+    _judge(
+        grams.order[1:], grams.links, grams.nodes, word_roles(grams.words), settings.max_words, seen, verdicts
+    )
     _SHAPES[grams] = settings.max_words, verdicts
     return verdicts
 
@@ -118,12 +118,7 @@ def quality_candidates(grams: Grams, settings: Settings) -> Candidates:
 @kernel
 def _judge(
     order: Ints,
-    prefix: Ints,
-    suffix: Ints,
-    first: Ints,
-    last: Ints,
-    length: NDArray[np.int8],
-    count: Ints,
+    links: Links,
     nodes: Ints,
     roles: Ints,
     max_words: int,
@@ -131,6 +126,7 @@ def _judge(
     verdicts: Bytes,
 ) -> None:
     """`seen` gathers the roles of all the words of an N-gram, but _UNIT only where a number comes before it."""
+    prefix, suffix, first, last, length, count = links
     for row in order:
         above, head, tail = prefix[row], roles[first[row]], roles[last[row]]
         after_number = above and roles[last[above]] & _NUMBER

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phrasetide.ranking.candidates import Candidates, is_name
+from phrasetide.ranking.grams import Links
 from phrasetide.ranking.shapes import HAN, INSEPARABLE, STOP, TRAILING, word_roles
 from phrasetide.state.arrays import Bools, Bytes, Floats, Ints
 from phrasetide.state.compiled import kernel
@@ -22,10 +23,9 @@ def is_whole(found: Candidates, scores: Floats) -> Bools:
     order = grams.order[
         len(grams.unigrams) + 1 : sum(map(len, grams.levels[: found.length.max(initial=1)])) + 1
     ]
-    links = (grams.prefix, grams.suffix, grams.first, grams.last, grams.length, grams.count)
     best_part, marks = np.full_like(own, -np.inf), np.zeros(len(own), np.uint8)
     marks[found.rows[is_name(found)]] = _NAME
-    _compare(order, *links, word_roles(grams.words), own, best_part, marks)
+    _compare(order, grams.links, word_roles(grams.words), own, best_part, marks)
     whole: Bools = marks[found.rows] & (_PADDED | _COVERED) == 0
     return whole
 
@@ -33,17 +33,13 @@ def is_whole(found: Candidates, scores: Floats) -> Bools:
 @kernel
 def _compare(
     order: Ints,
-    prefix: Ints,
-    suffix: Ints,
-    first: Ints,
-    last: Ints,
-    length: NDArray[np.int8],
-    count: Ints,
+    links: Links,
     roles: Ints,
     own: NDArray[np.float32],
     best_part: NDArray[np.float32],
     marks: Bytes,
 ) -> None:
+    prefix, suffix, first, last, length, count = links
     for row in order:
         for part, added, link in (
             (prefix[row], last[row], _HOLDS_PREFIX),

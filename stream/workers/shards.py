@@ -151,7 +151,7 @@ class Shards(Counts):
     def _news(self) -> News:
         window = self._window
         vocabulary, start, stop = window.vocabulary, window.log.start, window.log.stop
-        tokens, self._told_up_to = window.log.read(max(start, self._told_up_to), stop), stop
+        tokens, self._told_up_to = window.log.read((max(start, self._told_up_to), stop)), stop
         rows = vocabulary.rows
         self._is_told = with_room(self._is_told, len(rows))
         if self._told_sweeps != vocabulary.sweeps:  # ids may have been given out again
