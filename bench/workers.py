@@ -31,21 +31,19 @@ def ingest(path, workers):
             engine, [short.name] * 2 * workers, None
         )  # so that each has its kernels and its dictionary
     engine.view()
-    table = engine.window.counter.ngrams
+    table = engine.window.table
     pids = [os.getpid(), *(pid for _, pid in (table.processes() if workers > 1 else ()))]
     started, before = time.perf_counter(), list(map(cpu_seconds, pids))
     count_files(engine, [path], None)
-    engine.settled_window().counter.ngrams.settle()
+    engine.settled_window().table.settle()
     figures = {"seconds": round(time.perf_counter() - started, 2)}
     figures["cpu"] = [round(cpu_seconds(pid) - each, 2) for pid, each in zip(pids, before, strict=True)]
     started = time.perf_counter()
-    nodes = len(
-        engine.window.freeze(engine.settings.min_count_for(engine.window.counter.totals.words)).frequent.nodes
-    )
+    nodes = len(engine.window.freeze().frequent.nodes)
     figures |= {"merge_ms": round(1000 * (time.perf_counter() - started)), "frequent": nodes}
     figures |= {
-        "documents": engine.window.counter.totals.documents,
-        "words": engine.window.counter.totals.words,
+        "documents": engine.window.totals.documents,
+        "words": engine.window.totals.words,
     }
     return figures | {"entries": [size.entries for size in getattr(table, "sizes", [table.size()])]}
 

@@ -20,4 +20,4 @@ miner.transform("a heat pump")
 for method in ("auto", "take", "stat-textrank"):
     Extractor(method).extract(["The heat pump is a heat pump.", "固态电池的成本"])
 
-copy.deepcopy(miner).engine.settled_window().limiter.sweep()  # as a checkpoint and a restart do
+copy.deepcopy(miner).engine.settled_window().sweep()  # as a checkpoint and a restart do

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from phrasetide.state.ngrams.image_file import ImageFile
 from phrasetide.support.arrays import Hashes, Ints, Longs
+from phrasetide.support.files.temp_arrays import TempArrays
 
 
 class Span(NamedTuple):
@@ -54,7 +54,7 @@ class Changes(NamedTuple):
     chunks: list[ExampleChunk]
     oldest_chunk: int
     """The number of the oldest example chunk that is still kept."""
-    image: ImageFile | None
+    image: TempArrays | None
     tokens_in_memory: int
     """With an image, only the newest spans that hold this many tokens are still needed."""
     entries: int
@@ -68,7 +68,7 @@ class Saved(NamedTuple):
     newest_bucket: int
     periods: list[Period]
     chunks: list[ExampleChunk]
-    image: ImageFile | None
+    image: TempArrays | None
     tokens_in_image: int
     """How many tokens of the first spans the image has counted already."""
     entries: int

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from phrasetide.state.changes import Changes
+from phrasetide.state.changes import Changes, ExampleChunk, Saved, Span
+from phrasetide.state.checkpoint.restore import restore
 from phrasetide.state.counter import SpanCounter
-from phrasetide.state.encoder import Encoder
+from phrasetide.state.encoder import Arrivals, Encoder
 from phrasetide.state.event_time import UNDATED
 from phrasetide.state.examples import Examples
 from phrasetide.state.limiter import MemoryLimiter
+from phrasetide.state.log.extents import Totals
+from phrasetide.state.log.numbering import PortableTokens
 from phrasetide.state.log.pending_spans import PendingSpans
+from phrasetide.state.log.reader import LogReader
+from phrasetide.state.log.tokens import Tokens
 from phrasetide.state.log.vocabulary import Fold
 from phrasetide.state.memory_limit import UNBOUNDED, MemoryBudget
 from phrasetide.state.ngrams.image import ImageHeader, take_image
@@ -34,18 +39,26 @@ class WindowStats(NamedTuple):
     """How far a count may be below the truth."""
 
 
+class Bookmark(NamedTuple):
+    """Where a window stood at one time, so that it can still be read as it was then."""
+
+    position: int
+    extents: int
+    chunks: list[ExampleChunk]
+
+
 class Window:
     """The documents that were added and have not expired. Its counts equal a fresh count, up to an error bound.
 
-    Each part has one thread that may change it while the ingest pipeline runs:
+    While the ingest pipeline runs, each part has one thread that may change it, through these methods:
 
-        encoder     the encode thread
-        counter     the counting thread
-        limiter     the main thread
-        examples    the main thread
+        the encoder     the encode thread       `encode`
+        the counter     the counting thread     `count`, `expire`, `expect`
+        the limiter     the main thread         `is_full`, `is_sweep_due`
+        `examples`      the main thread
 
-    The window's own methods are for the main thread. All but `stats` and `backlog` need the pipeline to be
-    drained, which hands every part to that thread. `SpanCounter` explains `min_count` and `shards`.
+    Any thread may read `stats`, `totals`, `spellings`, `is_pruned` and `backlog`. The other methods are for the main
+    thread, once it has drained the pipeline. `SpanCounter` explains `min_count` and `shards`.
     """
 
     def __init__(
@@ -62,67 +75,155 @@ class Window:
         self.slides = slides
         """Whether documents expire."""
         self.budget = budget
-        self.encoder = Encoder(fold, budget, keep_copies=keep_copies)
-        self.counter = SpanCounter(
-            depth, self.encoder.vocabulary, min_count, budget, slides=slides, shards=shards
-        )
-        self.limiter = MemoryLimiter(self.encoder, self.counter, budget)
         self.examples = Examples()
-
-    def stats(self) -> WindowStats:
-        """Read the window's size without waiting for the pipeline, so the figures may be a few batches apart."""
-        counter = self.counter
-        return WindowStats(
-            *counter.totals,
-            spellings=len(self.encoder.vocabulary),
-            entries=counter.ngrams.size().entries,
-            bytes=self.limiter.nbytes,
-            max_error=counter.error_bound.total,
+        self._min_count = min_count
+        self._encoder = Encoder(fold, budget, keep_copies=keep_copies)
+        self._counter = SpanCounter(
+            depth, self._encoder.vocabulary, min_count, budget, slides=slides, shards=shards
         )
+        self._limiter = MemoryLimiter(self._encoder, self._counter, budget)
+        self.table = self._counter.ngrams
+        """The N-gram table, for those who must know where it is. Only the window changes it."""
+
+    def close(self) -> None:
+        self.table.close()
+        self.before_spilling(lambda: None)  # or a cycle would keep the window in memory
+
+    # Adding and removing documents
+
+    def encode(self, tokens: Tokens | PortableTokens, arrivals: Arrivals) -> list[Span]:
+        return self._encoder.encode(tokens, arrivals)
+
+    def count(self, spans: list[Span], expired: range = range(0)) -> None:
+        """Count the spans whose buckets have not expired."""
+        self._counter.add(spans, expired)
+
+    def expire(self, buckets: range) -> None:
+        """Subtract the counts of these buckets. Their examples are for the main thread to expire."""
+        self._counter.expire(buckets)
+
+    def expect(self, entries: int) -> None:
+        """Size the N-gram table for so many entries."""
+        self.table.expect(entries)
+
+    def take_back(self, buckets: range) -> None:
+        """Remove the documents of these buckets, with their examples."""
+        self._counter.expire(buckets)
+        self.examples.expire(buckets)
+
+    def clear(self) -> None:
+        """Take back every document, as if none had come."""
+        self.take_back(range(UNDATED, -UNDATED))
+        self._encoder.clear()
+
+    # The memory limit
+
+    def is_full(self, characters: int) -> bool:
+        """Whether the window is at its memory limit, or may be after `characters` more."""
+        return self._limiter.is_full(characters)
+
+    def make_room(self) -> None:
+        self._limiter.make_room()
+
+    def is_sweep_due(self, spellings: int) -> bool:
+        """Whether a vocabulary of so many spellings is large enough for `sweep` to pay."""
+        return spellings >= self._limiter.sweep_at
+
+    def sweep(self) -> None:
+        """Free the spellings that are no longer in use."""
+        self._limiter.sweep()
+
+    def before_spilling(self, read: Callable[[], object]) -> None:
+        """Have a function called whenever documents are about to leave memory, while they can still be read."""
+        self._limiter.before_spilling = read
+
+    def overflow(self) -> float:
+        """How many times the words that fitted in memory it holds, or 0 if it has never been full."""
+        return self.totals.words / fitted if (fitted := self._limiter.words_when_full) else 0.0
+
+    # Its size
+
+    @property
+    def totals(self) -> Totals:
+        return self._counter.totals
+
+    @property
+    def spellings(self) -> int:
+        """How many distinct spellings it has in memory."""
+        return len(self._encoder.vocabulary)
+
+    @property
+    def is_pruned(self) -> bool:
+        """Whether the memory limit may have cost it any occurrences."""
+        return bool(self._counter.error_bound.entries)
 
     @property
     def backlog(self) -> float:
         """The memory of the spans that wait for a checkpoint, as a share of what they may take."""
-        pending = self.counter.pending
+        pending = self._counter.pending
         return pending.nbytes / self.budget.for_pending if pending else 0.0
 
-    def freeze(self, min_count: int) -> WindowCounts:
+    def stats(self) -> WindowStats:
+        """Read the window's size without waiting for the pipeline, so the figures may be a few batches apart."""
+        return WindowStats(
+            *self.totals,
+            spellings=self.spellings,
+            entries=self.table.size().entries,
+            bytes=self._limiter.nbytes,
+            max_error=self._counter.error_bound.total,
+        )
+
+    # Reading
+
+    def freeze(self, min_count: int | None = None) -> WindowCounts:
         """Copy the N-grams that occur `min_count` times or more. That is raised if there is no room to rank them."""
-        counter, vocabulary = self.counter, self.encoder.vocabulary
-        counter.ngrams.settle()
-        if (room := self.limiter.rankable_nodes()) < counter.ngrams.size().nodes:
-            min_count = max(min_count, counter.ngrams.nth_count(room) + 1)
+        vocabulary, min_count = self._encoder.vocabulary, min_count or self._min_count(self.totals.words)
+        self.table.settle()
+        if (room := self._limiter.rankable_nodes()) < self.table.size().nodes:
+            min_count = max(min_count, self.table.nth_count(room) + 1)
         return WindowCounts(
-            counter.ngrams.frequent(min_count),
-            counter.depth,
-            counter.totals.documents,
+            self.table.frequent(min_count),
+            self._counter.depth,
+            self.totals.documents,
             min_count,
-            counter.error_bound.total,
+            self._counter.error_bound.total,
             vocabulary.words,
             vocabulary.spellings,
             vocabulary.rows[: len(vocabulary.spellings)].copy(),
         )
 
-    def clear(self) -> None:
-        """Take back every document, as if none had come."""
-        self.counter.expire(range(UNDATED, -UNDATED))
-        self.examples.expire(range(UNDATED, -UNDATED))
-        self.encoder.clear()
+    def reader(self) -> LogReader:
+        """Give a reader of the documents, which is good until the pipeline runs again."""
+        return LogReader(self._counter, self._encoder.hourly_counts, self._limiter.copyable_tokens())
+
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self._counter.log.stop, len(self._counter.extents()), list(self.examples))
+
+    def still_has(self, bookmark: Bookmark) -> bool:
+        """Whether all the documents that it had at a bookmark are still in memory."""
+        return sum(each.start < bookmark.position for each in self._counter.extents()) == bookmark.extents
+
+    # Checkpoints
+
+    def restore(self, saved: Saved) -> None:
+        """Fill the empty window from a checkpoint, and keep track of changes for the next."""
+        self.examples = Examples(saved.chunks)
+        restore(self._encoder, self._counter, self._limiter, saved)
 
     def take_changes(self) -> Changes:
         """Hand over all that has changed since the last call, for a checkpoint to store."""
-        counter, log = self.counter, self.counter.log
+        counter, log = self._counter, self._counter.log
         assert counter.pending is not None, "only a restored window keeps track of its changes"
         pending, counter.pending, image = counter.pending, PendingSpans(), None
-        if self.limiter.is_image_due:
+        if self._limiter.is_image_due:
             oldest = counter.oldest_bucket() or 0
             header = ImageHeader(log.stop, counter.depth, counter.totals, counter.error_bound.entries, oldest)
-            image = take_image(header, counter.ngrams, self.encoder.vocabulary)
-            self.limiter.is_image_due = False
+            image = take_image(header, counter.ngrams, self._encoder.vocabulary)
+            self._limiter.is_image_due = False
         return Changes(
             pending.with_spellings(),
             pending.expired,
-            self.encoder.hourly_counts.take_pending(),
+            self._encoder.hourly_counts.take_pending(),
             *self.examples.take_pending(),
             image,
             log.stop - log.start,

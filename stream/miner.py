@@ -152,7 +152,7 @@ class Miner:
         if not self._run:
             return "<Miner, closed>"
         engine = self.engine
-        documents = engine.settled_window().counter.totals.documents
+        documents = engine.settled_window().totals.documents
         return f"<Miner of {documents:,} document{'s' * (documents != 1)}, window={engine.settings.window!r}>"
 
     def _restore(self, store: ScratchStore, changes: dict[str, Any]) -> None:

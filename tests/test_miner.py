@@ -160,13 +160,13 @@ def test_missing_values_are_missing(missing):
     rows[100] |= {"time": missing}
     miner = mined([*rows, missing])
     assert (miner.snapshot().window.documents, miner.rejects) == (300, {"empty": 1})
-    assert not any(extent.authors.any() for extent in miner.engine.settled_window().counter.extents())
+    assert not any(extent.authors.any() for extent in miner.engine.settled_window().reader().extents())
     assert {example.id for example in miner.explain("heat pump").examples} == {None}
 
 
 def test_a_deleted_account_is_no_author():
     window = mined([row | {"author": "[deleted]"} for row in ROWS]).engine.settled_window()
-    assert not any(extent.authors.any() for extent in window.counter.extents())
+    assert not any(extent.authors.any() for extent in window.reader().extents())
 
 
 @pytest.mark.parametrize("count", [10, 5000])
@@ -328,7 +328,7 @@ def test_a_closed_miner_has_no_threads_and_says_that_it_is_closed():
     before = set(threading.enumerate())
     with mined(clock=FakeClock(JANUARY + 10**7)) as miner:
         miner.snapshot()
-        log = weakref.ref(miner.engine.window.counter.log)
+        log = weakref.ref(miner.engine.window._counter.log)
     miner.close()
     assert log() is None
     assert set(threading.enumerate()) <= before

@@ -16,8 +16,8 @@ from phrasetide.state.checkpoint import manifest, records, rows
 from phrasetide.state.checkpoint.manifest import RECEIPT, Manifest
 from phrasetide.state.checkpoint.records import FORMAT, TABLES
 from phrasetide.state.event_time import UNDATED
-from phrasetide.state.ngrams.image_file import ImageFile
 from phrasetide.support.errors import StateError
+from phrasetide.support.files.temp_arrays import TempArrays
 
 Value = TypeVar("Value")
 
@@ -84,7 +84,7 @@ class StateReader:
             (newest,) = self._database.execute("SELECT coalesce(max(bucket), 0) FROM spans").fetchone()
             image, counted = None, self.decoded(records.TOKENS_IN_IMAGE, msgspec.json.Decoder(int).decode)
             if counted is not None:
-                check_image(image := ImageFile(self._blobs("image ORDER BY id")), counted)
+                check_image(image := self._image(), counted)
             entries = max(self.decoded(records.ENTRIES, msgspec.json.Decoder(int).decode) or 0, 0)
         return Saved(partial(self._spans, now), newest, periods, chunks, image, counted or 0, entries)
 
@@ -193,8 +193,13 @@ class StateReader:
     def _tables(self) -> list[str]:
         return [table for table in TABLES if manifest.columns(self._database, table)]
 
+    def _image(self) -> TempArrays:
+        from phrasetide.state.checkpoint.earlier_formats import image_of_format_2
+
+        return (image_of_format_2 if self.format == 2 else TempArrays)(self._blobs("image ORDER BY id"))
+
     def _spans(self, now: int) -> Iterator[Span]:
-        from phrasetide.state.checkpoint.format_1 import spans_of_format_1
+        from phrasetide.state.checkpoint.earlier_formats import spans_of_format_1
         from phrasetide.state.checkpoint.validation import checked
 
         stored = self._blobs("spans ORDER BY id")

@@ -7,36 +7,33 @@ from itertools import accumulate
 import numpy as np
 
 from phrasetide.state.changes import Saved, Span
-from phrasetide.state.examples import Examples
+from phrasetide.state.counter import SpanCounter
+from phrasetide.state.encoder import Encoder
 from phrasetide.state.hourly_counts import HOUR, HourlyCounts
+from phrasetide.state.limiter import MemoryLimiter
 from phrasetide.state.log.extents import Extent, Totals
 from phrasetide.state.log.numbering import as_tokens, translated
 from phrasetide.state.log.pending_spans import PendingSpans
 from phrasetide.state.ngrams.error_bound import ErrorBound
 from phrasetide.state.ngrams.image import load_image, read_header
-from phrasetide.state.ngrams.image_file import ImageFile
 from phrasetide.state.ngrams.protocol import excerpts
-from phrasetide.state.window import Window
 from phrasetide.support.errors import StateError
+from phrasetide.support.files.temp_arrays import TempArrays
 from phrasetide.support.threads import Pipeline, in_groups
 
 _CHARACTERS_A_TOKEN = 4
 _TOKENS_AT_ONCE = 1 << 18
 
 
-def restore(window: Window, saved: Saved) -> None:
+def restore(encoder: Encoder, counter: SpanCounter, limiter: MemoryLimiter, saved: Saved) -> None:
     """Count the stored spans again, within the memory limit. Nothing else may use the window meanwhile."""
-    encoder, counter = window.encoder, window.counter
-    encoder.hourly_counts, window.examples = (
-        HourlyCounts(saved.periods, saved=True),
-        Examples(saved.chunks),
-    )
+    encoder.hourly_counts = HourlyCounts(saved.periods, saved=True)
     counter.pending = PendingSpans()
     counter.ngrams.expect(saved.entries)
     if saved.image:
-        _begin_from_image(window, saved.image, saved)
+        _begin_from_image(counter, saved.image, saved)
     counting = Pipeline(1)
-    for spans in _interned(window, saved.spans()):
+    for spans in _interned(counter, saved.spans()):
         if encoder.copies is not None:
             buckets = np.repeat([span.bucket for span in spans], [len(span.fingerprints) for span in spans])
             encoder.copies.restore(np.concatenate([span.fingerprints for span in spans]), buckets)
@@ -47,16 +44,16 @@ def restore(window: Window, saved: Saved) -> None:
             partial(counter.count, spans),
             _CHARACTERS_A_TOKEN * sum(len(span.tokens) for span in spans),
         )
-        if window.limiter.is_full(counting.weight):
+        if limiter.is_full(counting.weight):
             counting.drain()
-            window.limiter.make_room()
+            limiter.make_room()
     counting.drain()
 
 
-def _begin_from_image(window: Window, image: ImageFile, saved: Saved) -> None:
+def _begin_from_image(counter: SpanCounter, image: TempArrays, saved: Saved) -> None:
     """Leave in the table only what the spilled documents added. The others are then counted as usual."""
-    encoder, counter, header = window.encoder, window.counter, read_header(image)
-    if window.slides or counter.depth != header.depth:
+    header = read_header(image)
+    if counter.slides or counter.depth != header.depth:
         raise StateError(
             f"the state has outgrown --memory with --window all and --max-words {header.depth - 1}, "
             "and so has only the counts of its older text; keep to those, or choose another --state"
@@ -64,13 +61,13 @@ def _begin_from_image(window: Window, image: ImageFile, saved: Saved) -> None:
     position = counter.log.start = counter.log.stop = header.position - saved.tokens_in_image
     counter.totals, counter.error_bound = header.totals, ErrorBound(header.error_bound)
     counter.spilled.note([Extent(0, position, header.oldest_bucket, Totals(), np.zeros(0, np.int32))])
-    load_image(image, counter.ngrams, encoder.vocabulary)
-    for spans in _interned(window, saved.spans()):
+    load_image(image, counter.ngrams, counter.vocabulary)
+    for spans in _interned(counter, saved.spans()):
         for span in spans:
             if position >= header.position:
                 return
             counter.ngrams.subtract_excerpt(
-                next(excerpts([(position, span.tokens)], encoder.vocabulary.rows))
+                next(excerpts([(position, span.tokens)], counter.vocabulary.rows))
             )
             counter.totals, position = (
                 counter.totals.plus(Totals.of(span), -1),
@@ -78,11 +75,11 @@ def _begin_from_image(window: Window, image: ImageFile, saved: Saved) -> None:
             )
 
 
-def _interned(window: Window, stored: Iterable[Span]) -> Iterator[list[Span]]:
+def _interned(counter: SpanCounter, stored: Iterable[Span]) -> Iterator[list[Span]]:
     """Yield many spans at a time, with the window's ids in place of their own."""
-    max_tokens = min(_TOKENS_AT_ONCE, window.budget.characters_between_checks // _CHARACTERS_A_TOKEN)
+    max_tokens = min(_TOKENS_AT_ONCE, counter.budget.characters_between_checks // _CHARACTERS_A_TOKEN)
     for spans in in_groups(stored, lambda span: len(span.tokens), max_tokens):
-        ids = window.encoder.vocabulary.intern(
+        ids = counter.vocabulary.intern(
             as_tokens("\0".join(span.spellings for span in spans if span.spellings))
         )
         starts = accumulate((span.spellings.count("\0") + bool(span.spellings) for span in spans), initial=0)

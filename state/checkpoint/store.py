@@ -13,7 +13,7 @@ import msgspec
 
 from phrasetide.state.changes import Changes, ExampleChunk, Period, Span
 from phrasetide.state.checkpoint import manifest, records, rows
-from phrasetide.state.checkpoint.format_1 import spans_of_format_1
+from phrasetide.state.checkpoint.earlier_formats import spans_of_format_1
 from phrasetide.state.checkpoint.manifest import Manifest
 from phrasetide.state.checkpoint.reader import FILE, WAL, Reject, StateReader, explained, file_size
 from phrasetide.state.checkpoint.records import FORMAT
@@ -21,6 +21,7 @@ from phrasetide.state.checkpoint.validation import checked
 from phrasetide.state.event_time import UNDATED
 from phrasetide.support.clock import SYSTEM_CLOCK, Clock
 from phrasetide.support.errors import StateError
+from phrasetide.support.files.temp_arrays import TempArrays
 from phrasetide.support.threads import in_groups
 
 log = logging.getLogger(__name__)
@@ -100,6 +101,8 @@ class Store(StateReader):
                 self._database.execute("BEGIN IMMEDIATE")
                 if self.format == 1:
                     self._give_spans_their_spellings()
+                else:
+                    self._replace_image(self._image())
                 self._write_facts(facts)
                 self._database.execute("DELETE FROM examples")
                 self._write_chunks(chunks)
@@ -255,11 +258,14 @@ class Store(StateReader):
             "(SELECT id, sum(tokens) OVER (ORDER BY id DESC) - tokens AS later FROM spans) WHERE later >= ?)",
             (changes.tokens_in_memory,),
         )
-        self._database.execute("DELETE FROM image")
-        for piece in changes.image.pieces():
-            self._insert("image", None, data=piece)
+        self._replace_image(changes.image)
         (kept,) = self._database.execute("SELECT coalesce(sum(tokens), 0) FROM spans").fetchone()
         self._insert("facts", records.TOKENS_IN_IMAGE, data=b"%d" % kept)
+
+    def _replace_image(self, image: TempArrays) -> None:
+        self._database.execute("DELETE FROM image")
+        for piece in image.pieces():
+            self._insert("image", None, data=piece)
 
     def _write_examples(self, changes: Changes) -> None:
         self._delete_buckets("examples", changes.expired)

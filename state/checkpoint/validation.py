@@ -15,7 +15,6 @@ from phrasetide.state.log.tokens import STARTS_DOCUMENT, STARTS_QUOTATION
 from phrasetide.state.log.vocabulary import LAST_VARIANT
 from phrasetide.state.ngrams.frequent import Frequent
 from phrasetide.state.ngrams.image import parts_of, read_header
-from phrasetide.state.ngrams.image_file import ImageFile
 from phrasetide.state.ngrams.nodes import (
     AFTER_BREAK,
     AFTER_STOP,
@@ -30,6 +29,7 @@ from phrasetide.state.ngrams.nodes import (
     PARENT,
 )
 from phrasetide.support.arrays import Ints
+from phrasetide.support.files.temp_arrays import TempArrays
 from phrasetide.support.jit import brief_kernel
 
 _BREAKS = 2 * STARTS_QUOTATION
@@ -69,11 +69,12 @@ def _survey(tokens: Ints) -> tuple[int, bool, int, int]:
     return documents, is_closed and may_end, lowest, highest
 
 
-def check_image(image: ImageFile, tokens_in_image: int) -> None:
+def check_image(image: TempArrays, tokens_in_image: int) -> None:
     """Check that an image's arrays have the right shapes, and that its nodes form a trie with possible counts."""
     _require(
         [len(arrays) for arrays in image][:1] == [4]
         and all(len(each) == 3 for each in islice(image, 1, None))
+        and all(isinstance(array, np.ndarray) for each in image for array in each)
     )
     header, (_, spellings, words, variants) = read_header(image), next(iter(image))
     texts = spellings.tobytes().decode().split("\0")[: len(words)]

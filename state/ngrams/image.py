@@ -14,9 +14,9 @@ from phrasetide.state.log.extents import Totals
 from phrasetide.state.log.numbering import as_tokens
 from phrasetide.state.log.vocabulary import VARIANT, WORD, Vocabulary
 from phrasetide.state.ngrams.error_bound import ErrorTerm
-from phrasetide.state.ngrams.image_file import ImageFile
 from phrasetide.state.ngrams.nodes import LAST_WORD
 from phrasetide.state.ngrams.protocol import Counts, NodeDump
+from phrasetide.support.files.temp_arrays import TempArrays
 
 
 class ImageHeader(msgspec.Struct):
@@ -29,14 +29,14 @@ class ImageHeader(msgspec.Struct):
     oldest_bucket: int
 
 
-def take_image(header: ImageHeader, counts: Counts, vocabulary: Vocabulary) -> ImageFile:
+def take_image(header: ImageHeader, counts: Counts, vocabulary: Vocabulary) -> TempArrays:
     """Write an image: first the header with every spelling of the nodes' words, then each shard's nodes."""
     ids = np.flatnonzero(vocabulary.spells(counts.words()))
     texts = (
         msgspec.json.encode(header),
         "\0".join(map(vocabulary.spellings.__getitem__, ids.tolist())).encode(),
     )
-    image = ImageFile()
+    image = TempArrays()
     image.append(
         [*(np.frombuffer(text, np.uint8) for text in texts), *vocabulary.rows[ids][:, [WORD, VARIANT]].T]
     )
@@ -45,11 +45,11 @@ def take_image(header: ImageHeader, counts: Counts, vocabulary: Vocabulary) -> I
     return image
 
 
-def read_header(image: ImageFile) -> ImageHeader:
+def read_header(image: TempArrays) -> ImageHeader:
     return msgspec.json.decode(next(iter(image))[0].tobytes(), type=ImageHeader)
 
 
-def load_image(image: ImageFile, counts: Counts, vocabulary: Vocabulary) -> None:
+def load_image(image: TempArrays, counts: Counts, vocabulary: Vocabulary) -> None:
     """Load an image into an empty table and an empty vocabulary."""
     _, spellings, words, variants = next(iter(image))
     ids = vocabulary.intern(as_tokens(spellings.tobytes().decode()))
@@ -61,6 +61,6 @@ def load_image(image: ImageFile, counts: Counts, vocabulary: Vocabulary) -> None
         counts.load(part)
 
 
-def parts_of(image: ImageFile) -> Iterator[NodeDump]:
+def parts_of(image: TempArrays) -> Iterator[NodeDump]:
     """Yield the nodes of each shard that an image holds."""
     return map(NodeDump._make, islice(image, 1, None))

@@ -30,7 +30,7 @@ def evaluate_files(
     engine = Engine.from_options(window="all", **options)
     count_files(engine, paths, encoding)
     window = engine.settled_window()
-    counts = window.freeze(settings.min_count_for(window.counter.totals.words))
+    counts = window.freeze(settings.min_count_for(window.totals.words))
     evaluation = evaluate(counts, window.freeze(options["min_count"]), engine.knowledge, settings)
     if not any(result.recall for result in evaluation.results):
         raise InputError(

@@ -27,7 +27,6 @@ from phrasetide.sources.documents import Fields
 from phrasetide.sources.protocol import Batch
 from phrasetide.sources.times.dates import Dates, Habits
 from phrasetide.state.changes import Changes, Saved
-from phrasetide.state.checkpoint.restore import restore
 from phrasetide.state.event_time import UNDATED, EventTime, Timeline
 from phrasetide.state.memory_limit import MemoryBudget
 from phrasetide.state.window import Window
@@ -134,7 +133,7 @@ class Engine:
     def view(self) -> WindowView:
         """Make a frozen copy of what ranking needs, which any thread may use while the window moves on."""
         timeline, window = self.timeline, self.settled_window()
-        window_counts = window.freeze(self.settings.min_count_for(window.counter.totals.words))
+        window_counts = window.freeze()
         start = end = newest = None
         if timeline.time.now != UNDATED:
             start, end = timestamp(timeline.start), timestamp(timeline.end)
@@ -144,7 +143,7 @@ class Engine:
         )
         lists = self.lists.current()
         tracked_counts = self._track(window, lists)
-        recent = (window, timeline.end, self.settings.recent_ms)
+        recent = (window.reader(), timeline.end, self.settings.recent_ms)
         return WindowView(
             window_counts,
             summary,
@@ -161,7 +160,7 @@ class Engine:
     def resume(self, bucket: int, time: EventTime, saved: Saved) -> None:
         """Start from a checkpoint, and keep track of changes for the next. Call it before any document is added."""
         self.ingester = self._new_ingester(bucket, time)
-        restore(self.settled_window(), saved)
+        self.settled_window().restore(saved)
         self.ingester.advance(time.now)
 
     def take_changes(self) -> Changes:
@@ -171,8 +170,7 @@ class Engine:
     def close(self) -> None:
         """End the engine's threads and workers."""
         self._pipeline.close()
-        self.window.counter.ngrams.close()
-        self.window.limiter.before_spilling = lambda: None  # or a cycle would keep the window in memory
+        self.window.close()
 
     def _new_ingester(self, bucket: int, time: EventTime) -> Ingester:
         timeline = Timeline(self.settings.window_ms, bucket, time)
@@ -210,9 +208,9 @@ class Engine:
             budget=MemoryBudget(spare),
             shards=shards,
         )
-        window.limiter.before_spilling = lambda: self._track(self.window, self.lists.current())
-        if is_shared and isinstance(window.counter.ngrams, Shards):
-            return IngestPipeline(window, window.counter.ngrams.tokenize)
+        window.before_spilling(lambda: self._track(self.window, self.lists.current()))
+        if is_shared and isinstance(window.table, Shards):
+            return IngestPipeline(window, window.table.tokenize)
         return IngestPipeline(window, partial(tokenize, segmenter=self.segmenter))
 
     def _track(self, window: Window, lists: Lists) -> Longs:

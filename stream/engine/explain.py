@@ -16,7 +16,7 @@ from phrasetide.ranking.spelling import spell
 from phrasetide.schema import Explanation, FeaturePart, Verdict, timestamp
 from phrasetide.state.changes import ExampleChunk
 from phrasetide.state.event_time import UNDATED, Timeline
-from phrasetide.state.window import Window
+from phrasetide.state.window import Bookmark, Window
 from phrasetide.support.arrays import Longs
 from phrasetide.support.errors import SettingsError
 from phrasetide.text.keys import word_keys
@@ -45,22 +45,6 @@ class PhraseEvidence(NamedTuple):
     chunks: list[ExampleChunk]
 
 
-class Bookmark(NamedTuple):
-    """Where a window stood when a view was taken, so that it can still be read as it was then."""
-
-    position: int
-    extents: int
-    chunks: list[ExampleChunk]
-
-    @classmethod
-    def of(cls, window: Window) -> "Bookmark":
-        return cls(window.counter.log.stop, len(window.counter.extents()), list(window.examples))
-
-    def is_intact(self, window: Window) -> bool:
-        """Whether all the documents that it had then are still in memory."""
-        return sum(extent.start < self.position for extent in window.counter.extents()) == self.extents
-
-
 def gather_evidence(
     phrase: str,
     window: Window,
@@ -70,7 +54,7 @@ def gather_evidence(
     as_of: Bookmark | None = None,
 ) -> PhraseEvidence:
     """Count a phrase and its aliases in the window, as that is now or as it was at a bookmark."""
-    as_of = as_of or Bookmark.of(window)
+    as_of = as_of or window.bookmark()
     (folded,) = fold_phrases([phrase], segmenter, max_words=1000)
     if folded is None:
         raise SettingsError("that is no phrase; give words with no punctuation between them")

@@ -36,28 +36,29 @@ class PhraseTracker:
         """
         if not self.groups:
             return self._rows[:, :4]
-        extents = window.counter.extents()
+        log = window.reader()
+        extents = log.extents()
         unread = sorted(
             (each for each in extents if each.start >= self._read_up_to), key=lambda each: each.start
         )
-        parts = self._still_held(window, extents)
+        parts = self._still_held(extents, log.spilled_buckets if window.slides else None)
         if unread:
-            table = word_keys(window.encoder.vocabulary.words)
+            table = word_keys(log.words)
             sizes = np.cumsum([extent.stop - extent.start for extent in unread]) // _TOKENS_AT_ONCE
             for numbers in np.split(np.arange(len(unread)), np.flatnonzero(np.diff(sizes)) + 1):
                 some = [unread[number] for number in numbers.tolist()]
-                tokens = window.counter.tokens(some)
-                found = self._phrases.find(window.encoder.vocabulary.words_of(tokens), table)
+                tokens = log.tokens(some)
+                found = self._phrases.find(log.words_of(tokens), table)
                 parts += self._count_by_extent(some, tokens, found)
-        self._rows, self._read_up_to = np.concatenate(parts), window.counter.log.stop
+        self._rows, self._read_up_to = np.concatenate(parts), log.position
         return self._rows[:, :4] if before is None else self._rows[self._rows[:, _POSITION] < before, :4]
 
-    def _still_held(self, window: Window, extents: list[Extent]) -> list[Longs]:
-        """Keep the rows of extents in memory, and of spilled ones, which are joined by group if nothing expires."""
+    def _still_held(self, extents: list[Extent], spilled: list[int] | None) -> list[Longs]:
+        """Keep the rows of extents in memory and of `spilled` buckets, or join the latter if nothing expires."""
         is_live = np.isin(self._rows[:, _POSITION], [extent.start for extent in extents])
         live, others = self._rows[is_live], self._rows[~is_live]
-        if window.slides:
-            return [live, others[np.isin(others[:, BUCKET], window.counter.spilled.buckets)]]
+        if spilled is not None:
+            return [live, others[np.isin(others[:, BUCKET], spilled)]]
         _, firsts, groups = np.unique(others[:, GROUP], return_index=True, return_inverse=True)
         joined = others[firsts]
         for column in (OCCURRENCES, DOCUMENTS):

@@ -5,58 +5,42 @@ import numpy as np
 from phrasetide.ranking.trends.recent import SPANS_COPIED, Recent
 from phrasetide.settings import DAY, HOUR
 from phrasetide.state.event_time import UNDATED
-from phrasetide.state.log.extents import Extent
-from phrasetide.state.window import Window
+from phrasetide.state.log.reader import LogReader
 
 _CYCLES = (DAY, 7 * DAY)
 _MIN_BASELINE_TEXTS = 20
 
 
-def exposure(window: Window, end: int, length: int) -> tuple[float, int]:
+def exposure(window: LogReader, end: int, length: int) -> tuple[float, int]:
     """Measure the recent span against the baseline, which is the rest of the window.
 
     Returns `Recent.exposure` and `Recent.baseline_texts`. The first is 0 while there is too little to compare
     with.
     """
-    oldest = window.counter.oldest_bucket()
-    extents, since = _newest_extents(window, end - length)
+    oldest = window.oldest_bucket()
+    extents, since = window.newest_extents(end - length)
     texts = sum(extent.totals.texts for extent in extents)
-    baseline = window.counter.totals.texts - texts
+    baseline = window.totals.texts - texts
     if oldest is None or baseline < _MIN_BASELINE_TEXTS or 2 * (since - oldest) < end - since:
         return 0.0, baseline
     # Neither a rise in all traffic nor a fall in the rest of it makes a steady phrase trend.
     return max(texts / baseline, (end - since) / (since - oldest)), baseline
 
 
-def _newest_extents(window: Window, since: int) -> tuple[list[Extent], int]:
-    """List the extents from `since` on, or as many of the newest as there is memory to copy.
-
-    Also returns the time from which the list is complete.
-    """
-    extents = window.counter.extents(since)
-    sizes = np.cumsum([extent.stop - extent.start for extent in reversed(extents)])
-    kept = extents[len(extents) - int(np.searchsorted(sizes, window.limiter.copyable_tokens(), "right")) :]
-    is_whole = len(kept) == len(extents) and max(window.counter.spilled.buckets, default=UNDATED) < since
-    return kept, since if is_whole or not kept else kept[0].bucket
-
-
-def copy_recent(window: Window, end: int, length: int) -> Recent | None:
+def copy_recent(window: LogReader, end: int, length: int) -> Recent | None:
     """Copy what trend detection reads, for a recent span of `length` ms up to `end`.
 
     Returns None if that span is empty, or if there is too little before it to compare with.
     """
     share, baseline = exposure(window, end, length)
-    extents = _newest_extents(window, max(end - SPANS_COPIED * length, UNDATED + 1))[0] if share else []
+    extents = window.newest_extents(max(end - SPANS_COPIED * length, UNDATED + 1))[0] if share else []
     if not extents or extents[-1].bucket < end - length:
         return None
     sizes = [len(extent.authors) for extent in extents]
     buckets = np.repeat([extent.bucket for extent in extents], sizes)
     first_token = sum(extent.stop - extent.start for extent in extents if extent.bucket < end - length)
     around = [
-        [
-            window.encoder.hourly_counts.between(end - length - ago, end - ago + HOUR // 2)
-            for ago in (cycle, 2 * cycle)
-        ]
+        [window.hours_between(end - length - ago, end - ago + HOUR // 2) for ago in (cycle, 2 * cycle)]
         for cycle in _CYCLES
         if cycle >= 2 * length
     ]
@@ -64,5 +48,5 @@ def copy_recent(window: Window, end: int, length: int) -> Recent | None:
     firsts = (first_token, int(np.searchsorted(buckets, end - length)))
     past_cycles = [(once, twice) for once, twice in around if once and twice]
     return Recent(
-        end, length, window.counter.tokens(extents), buckets, authors, *firsts, share, baseline, past_cycles
+        end, length, window.tokens(extents), buckets, authors, *firsts, share, baseline, past_cycles
     )

@@ -10,7 +10,8 @@ from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge.base import built_in_knowledge
 from phrasetide.ranking.phrases.scorers import Scored, quality_scores
 from phrasetide.settings import Settings
-from phrasetide.state.changes import Span
+from phrasetide.state.encoder import Arrivals
+from phrasetide.state.event_time import UNDATED
 from phrasetide.state.log.tokens import Tokens
 from phrasetide.state.ngrams.nodes import DOCUMENTS
 from phrasetide.state.window import Window
@@ -71,14 +72,16 @@ class CorpusCounter:
 
     @property
     def documents(self) -> int:
-        return self._window.counter.totals.documents
+        return self._window.totals.documents
 
     def add(self, tokens: Tokens, documents: int) -> None:
-        ids = self._window.encoder.vocabulary.intern(tokens)
-        self._window.counter.add([Span(0, ids, np.zeros(documents, np.int32), np.zeros(0, np.uint64))])
+        undated = np.full(documents, UNDATED)
+        self._window.count(
+            self._window.encode(tokens, Arrivals(undated, undated, np.zeros(documents, np.int32)))
+        )
 
     def grams(self) -> Grams:
-        return Grams(self._window.freeze(_min_count(self._window.counter.totals.words)))
+        return Grams(self._window.freeze())
 
 
 def _min_count(words: int) -> int:

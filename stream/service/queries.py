@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from phrasetide.engine.engine import Engine
 from phrasetide.engine.examples import newest_examples
-from phrasetide.engine.explain import Bookmark, PhraseEvidence, explain, gather_evidence
+from phrasetide.engine.explain import PhraseEvidence, explain, gather_evidence
 from phrasetide.engine.story_tracker import StoryTracker
 from phrasetide.engine.view import WindowView
 from phrasetide.schema import Explanation, Snapshot
 from phrasetide.service.monitor import Monitor, SnapshotRecord
+from phrasetide.state.window import Bookmark
 from phrasetide.support.errors import PhrasetideError
 from phrasetide.text.blocking import Blocklist
 
@@ -55,7 +56,7 @@ class QueryService:
         if not self._monitor.is_watched:
             return None
         self._post_newest()
-        return PublishedView(view, Bookmark.of(self._engine.settled_window()))
+        return PublishedView(view, self._engine.settled_window().bookmark())
 
     def post(self, snapshot: Snapshot | None, stories: StoryTracker, published: PublishedView | None) -> None:
         """Show a snapshot that is in a checkpoint, with the stories as they stood then. Any thread may call it."""
@@ -116,9 +117,9 @@ class QueryService:
             published
             and published.view.end == engine.timeline.end
             and published.view.lists is self.lists.current()
-            and published.bookmark.is_intact(window)
+            and window.still_has(published.bookmark)
         ):
-            published = self._published = PublishedView(engine.view(), Bookmark.of(window))
+            published = self._published = PublishedView(engine.view(), window.bookmark())
             self._monitor.view = published.view
         view, bookmark = published
         return gather_evidence(phrase, window, engine.timeline, view.lists, engine.segmenter, bookmark), view

@@ -16,11 +16,11 @@ ON_ARRIVAL = 1 << 50
 """A placeholder for the time at which the miner gets a record, by its own clock."""
 
 
-class Position(msgspec.Struct, eq=False):
+class Position(msgspec.Struct, eq=False, tag_field="kind", tag="plain"):
     """The name of one ordered run of records, such as a file or a partition, and how far it has been counted.
 
-    It is saved as JSON in every checkpoint. A source that must save more subclasses it, gives each new field a
-    default, and adds the subclass to `stored.decode_position`.
+    It is saved as JSON in every checkpoint. A source that must save more subclasses it with a `tag` of its own,
+    gives each new field a default, and lists the subclass in `stored.POSITION_TYPES`.
     """
 
     name: str

@@ -15,28 +15,40 @@ from phrasetide.sources.protocol import Position
 from phrasetide.state.changes import ExampleChunk
 from phrasetide.state.checkpoint.rows import MAX_EXAMPLE_CHARACTERS, label
 
+POSITION_TYPES = (Position, FeedPosition, FilePosition, PartitionPosition)
+_BY_TAG = {kind.__struct_config__.tag: kind for kind in POSITION_TYPES}
 
-def decode_position(data: bytes | msgspec.Raw) -> Position:
-    """Decode a position's JSON as its source's own type. Raises ValueError if it is malformed.
 
-    The JSON has no tag, so the name and the identity tell the type. A new kind of position needs a prefix for
-    its names and a branch here, or its own fields would be dropped.
+class _Envelope(msgspec.Struct):
+    """The fields of a stored position that tell its type."""
 
-    >>> decode_position(b'{"name": "kafka:news/0", "cursor": 5}').describe(4)
+    name: str
+    identity: str = ""
+    kind: str = ""
+
+
+def decode_position(data: bytes) -> Position:
+    """Decode a position's JSON as the type that its tag names. Raises ValueError if it is malformed.
+
+    >>> decode_position(b'{"kind": "kafka", "name": "kafka:news/0", "cursor": 5}').describe(4)
     'kafka:news/0, offset 4'
     """
-    plain = msgspec.json.decode(data, type=Position)
-    kind: type[Position]
-    if plain.name.startswith(("http://", "https://")):
-        kind = FeedPosition
-    elif plain.name.startswith(NAME_PREFIX):
-        kind = PartitionPosition
-    else:
-        kind = FilePosition if plain.identity else Position  # a pipe and the demo have no identity
+    envelope = msgspec.json.decode(data, type=_Envelope)
+    if not (kind := _BY_TAG.get(envelope.kind) if envelope.kind else _type_of_untagged(envelope)):
+        raise ValueError("an input is of an unknown kind")
     position = msgspec.json.decode(data, type=kind)
     if not all(0 <= count < 1 << 63 for count in position.counts()):
         raise ValueError("a number is out of range")
     return position
+
+
+def _type_of_untagged(position: _Envelope) -> type[Position]:
+    """Tell the type of a position of format 1 or 2, which stored no tags."""
+    if position.name.startswith(("http://", "https://")):
+        return FeedPosition
+    if position.name.startswith(NAME_PREFIX):
+        return PartitionPosition
+    return FilePosition if position.identity else Position  # a pipe and the demo have no identity
 
 
 def upgraded_names(names: Iterable[str]) -> dict[str, str]:

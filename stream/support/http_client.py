@@ -3,7 +3,7 @@
 import os
 import socket
 import ssl
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies, proxy_bypass, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 
@@ -26,6 +26,32 @@ _CAUSES: dict[type[BaseException], str] = {
 }
 
 
+class Proxies:
+    """The proxies that the environment names. With `use_all_proxy`, that variable serves where a scheme has none."""
+
+    def __init__(self, *, use_all_proxy: bool) -> None:
+        self._settings = getproxies()
+        self._fallback = self._settings.get("all") if use_all_proxy else None
+
+    def of(self, url: httpx.URL) -> str | None:
+        """Give the URL of the proxy through which an address is reached, or None if it is reached directly."""
+        proxy = self._settings.get(url.scheme) or self._fallback
+        if not proxy or self._is_exempt(url):
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
+
+    def _is_exempt(self, url: httpx.URL) -> bool:
+        hosts = (url.host, url.netloc.decode())
+        # People write whole URLs in no_proxy, which the standard library does not expect.
+        entries = (
+            each.rpartition("://")[2].partition("/")[0] for each in self._settings.get("no", "").split(",")
+        )
+        is_listed = (
+            proxy_bypass_environment(host, {"no": entry.strip()}) for entry in entries for host in hosts
+        )
+        return any(is_listed) or bool(proxy_bypass(hosts[1]))
+
+
 class SystemTransport(httpx.BaseTransport):
     """Sends each request on a new connection, trusting the system's certificates, through the environment's proxy.
 
@@ -36,15 +62,12 @@ class SystemTransport(httpx.BaseTransport):
 
     def __init__(self, timeout_s: float) -> None:
         self._timeout = httpx.Timeout(timeout_s).as_dict()
-        self._proxies = getproxies()
+        self._proxies = Proxies(use_all_proxy=False)
         self._transports: dict[str | None, httpx.HTTPTransport] = {}
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         request.extensions = {**request.extensions, "timeout": self._timeout}
-        proxy = self._proxies.get(request.url.scheme)
-        if proxy and proxy_bypass(request.url.netloc.decode()):
-            proxy = None
-        if proxy not in self._transports:
+        if (proxy := self._proxies.of(request.url)) not in self._transports:
             self._transports[proxy] = _new_transport(proxy)
         return self._transports[proxy].handle_request(request)
 
@@ -57,7 +80,7 @@ def _new_transport(proxy: str | None) -> httpx.HTTPTransport:
     try:
         return httpx.HTTPTransport(
             verify=ssl.create_default_context(),
-            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
+            proxy=proxy,
             limits=httpx.Limits(max_keepalive_connections=0),
         )
     except (ValueError, httpx.InvalidURL):

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import mmap
 import os
-import struct
 import threading
 import unicodedata
 from collections.abc import Callable
@@ -14,40 +13,16 @@ from importlib import metadata, resources
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import msgspec
-import numpy as np
-
 from phrasetide.support.files.cache_folder import cache_folder, note_use, remove_stale, warn_unwritable
+from phrasetide.support.files.packed_arrays import packed, unpacked
 from phrasetide.support.jit import source_digest
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
 log = logging.getLogger(__name__)
-_ALIGNMENT = 64
 
+_END = "end of table"
 SOURCE_PACKAGES = "jieba msgspec numba numpy opencc pyspellchecker rjieba stopwordsiso textblob".split()
 """The packages whose data or code goes into a table. Tables build on each other, so they share one list."""
-
-
-def pack(values: tuple[Any, ...]) -> bytes:
-    """Encode flat arrays and plain values, laid out so that `unpack` copies no array."""
-    index: list[tuple[str, Any]] = []
-    body = bytearray()
-    for value in values:
-        if isinstance(value, np.ndarray):
-            index.append((value.dtype.str, (len(value), len(body))))
-            body += value.tobytes() + bytes(-value.nbytes % _ALIGNMENT)
-        else:
-            index.append(("", value))
-    header = msgspec.msgpack.encode(index)
-    return struct.pack("<Q", len(header)) + header + bytes(-(8 + len(header)) % _ALIGNMENT) + body
-
-
-def unpack(data: bytes | mmap.mmap, start: int = 0) -> list[Any]:
-    """Decode what `pack` made, with the arrays as views of `data`."""
-    (size,) = struct.unpack_from("<Q", data, start)
-    index = msgspec.msgpack.decode(data[start + 8 : start + 8 + size])
-    body = start + 8 + size + -(8 + size) % _ALIGNMENT
-    return [np.frombuffer(data, kind, value[0], body + value[1]) if kind else value for kind, value in index]
 
 
 def cached_table(kind: type[Table]) -> Callable[[Callable[[], Table]], Callable[[], Table]]:
@@ -60,9 +35,9 @@ def cached_table(kind: type[Table]) -> Callable[[Callable[[], Table]], Callable[
             path = table_path(build.__name__, build.__module__)
             try:
                 values = _map(path)
-            except (OSError, ValueError, struct.error, msgspec.DecodeError):  # it is missing, or cut short
+            except (OSError, ValueError):  # it is missing, or cut short
                 log.info("preparing the %s table; this happens once", build.__name__.replace("_", " "))
-                values = _keep(pack(build()), path)
+                values = _keep(packed((*build(), _END)), path)
             return cast(Table, cast(Any, kind)(*values))
 
         return load
@@ -92,7 +67,10 @@ def _inputs_digest() -> bytes:
 
 def _map(path: Path) -> list[Any]:
     with path.open("rb") as file:
-        return unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        *values, end = unpacked(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    if not isinstance(end, str) or end != _END:
+        raise ValueError("the table is cut short")
+    return values
 
 
 def _keep(data: bytes, path: Path) -> list[Any]:
@@ -109,4 +87,4 @@ def _keep(data: bytes, path: Path) -> list[Any]:
         warn_unwritable(path.parent, error.strerror)
         with suppress(OSError):
             draft.unlink()
-        return unpack(data)
+        return unpacked(data)[:-1]

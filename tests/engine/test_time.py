@@ -116,7 +116,7 @@ def test_the_result_is_the_same_however_documents_are_batched(seed):
             miner.view()
         examples = [each for chunk in miner.window.examples for each in zip(*chunk[2:], strict=True)]
         authors = sorted(
-            author for extent in miner.window.counter.extents() for author in extent.authors.tolist()
+            author for extent in miner.window.reader().extents() for author in extent.authors.tolist()
         )
         results.append((miner.snapshot().window, miner.rejects, table_counts(miner), examples, authors))
     assert results[0] == results[1] == results[2]
@@ -170,7 +170,7 @@ def test_local_times_keep_their_spacing_and_are_named_unless_their_zone_is_given
     last = runner.snapshots[-1]
     assert (last["window"]["documents"], last["trending"]) == (len(rows), [])
     assert seconds(last["window"]["newest"]) == seconds(rows[-1]["time"] + ("+08:00" if zone else "Z"))
-    assert len({extent.bucket for extent in runner.engine.window.counter.extents()}) == len(rows)
+    assert len({extent.bucket for extent in runner.engine.window.reader().extents()}) == len(rows)
     told = [each["text"] for each in status(runner.monitor, False)["notices"]]
     assert told == caplog.messages and ["8.0 hours ahead" in text for text in told] == [True] * (not zone)
     run(
@@ -225,7 +225,7 @@ def test_each_input_may_have_a_zone_of_its_own(tmp_path):
     rows = [{"text": "red fox", "time": "2024-01-01 12:00"}]
     zones = ["Europe/Paris", f"{tmp_path / 'b'}=+08:00"]
     miner = run(from_file(tmp_path / "a", rows), from_file(tmp_path / "b", rows), time_zone=zones).engine
-    assert [extent.bucket / 1000 - JANUARY for extent in miner.window.counter.extents()] == [
+    assert [extent.bucket / 1000 - JANUARY for extent in miner.window.reader().extents()] == [
         4 * HOUR,
         11 * HOUR,
     ]

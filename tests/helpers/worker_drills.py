@@ -80,7 +80,7 @@ def on_the_command_line(folder):
 
 
 def kill_one(mined, chance):
-    os.kill(chance.choice(mined.settled_window().counter.ngrams.processes())[1], signal.SIGKILL)
+    os.kill(chance.choice(mined.settled_window().table.processes())[1], signal.SIGKILL)
 
 
 def snapshot_of(mined):
@@ -109,7 +109,7 @@ def through_deaths(folder):
                     assert table_counts(shared) == before
                     check_bounds(shared, documents[:stop])
             assert check_bounds(shared, documents).max_error > 0
-            assert shared.window.counter.ngrams.rebuilds == 1
+            assert shared.window.table.rebuilds == 1
             save(shared, store)
             check_bounds(reopen(store, settings), documents)
 
@@ -142,7 +142,7 @@ def on_two_nodes(folder):
         rows = [*news(1500), {"text": "a lone \ud83d and a \0", "time": news(1500)[-1]["time"]}]
         one = OpenMiner(window="3h", keep_copies=True)
         two = OpenMiner(window="3h", keep_copies=True, workers=2, ray_address="10.9.0.1:6379")
-        processes = dict(two.window.counter.ngrams.processes())
+        processes = dict(two.window.table.processes())
         assert len(processes) == 2
         documents = random_documents(random.Random(0), 600, 10)
         for start in range(0, len(documents), 40):
@@ -153,9 +153,9 @@ def on_two_nodes(folder):
             one.add(part)
             two.add(part)
             assert snapshot_of(two) == snapshot_of(one) and snapshot_of(one).phrases
-            if not two.window.counter.ngrams.rebuilds:
+            if not two.window.table.rebuilds:
                 os.kill(processes["far"], signal.SIGKILL)
-        assert two.window.counter.ngrams.rebuilds == 1
+        assert two.window.table.rebuilds == 1
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import gzip
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from in_process import output_of, snapshots
@@ -121,3 +122,8 @@ def test_the_baselines_on_a_worked_example():
     # red = 0.15 + 0.85 (fox + oak), fox = 0.15 + 0.85 · 2/3 red, oak = 0.15 + 0.85 · 1/3 red
     red = 0.405 / (1 - 0.85**2)
     assert baselines.textrank(found)[at] == pytest.approx(red + 0.15 + 0.85 * 2 / 3 * red, rel=1e-3)
+
+
+def test_a_file_that_version_0_2_compiled_still_loads():
+    earlier = read_knowledge([Path(__file__).parent.parent / "data/format-1.kb"])
+    assert same(earlier, from_phrases(["heat pump", "night train service", "固态电池"]))

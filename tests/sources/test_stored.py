@@ -1,10 +1,10 @@
-"""Positions that were stored untagged, each with the fields of every kind, get their own types."""
+"""Stored positions get their own types: by their tags, or by their names in the formats that had no tags."""
 
 import msgspec
 import pytest
 
 from phrasetide.sources.formats.mark import Mark
-from phrasetide.sources.stored import decode_position
+from phrasetide.sources.stored import POSITION_TYPES, decode_position
 
 EVERY_FIELD = {
     "identity": "",
@@ -33,13 +33,19 @@ def test_each_kind_names_a_place_in_its_own_way(name, identity, unit):
     assert position.describe(3) == f"{name}, {unit} 3"
 
 
+@pytest.mark.parametrize("kind", POSITION_TYPES)
+def test_a_position_keeps_its_type_whatever_its_name(kind):
+    for name in ("kafka:a/0", "https://news.test", "/a"):
+        assert type(decode_position(msgspec.json.encode(kind(name, "x")))) is kind
+
+
 def test_a_file_keeps_all_of_its_fields():
     position = decoded("/link", identity="file 4 1")
     assert (position.sorted_records, position.span, position.latest) == (5, 60_000, 4)
     assert (position.mark, position.origin) == (Mark(100, 8, 7, 1, True), (b"/a", 3))
 
 
-@pytest.mark.parametrize("damage", [{"cursor": -1}, {"span": -1}, {"mark": 7}])
+@pytest.mark.parametrize("damage", [{"cursor": -1}, {"span": -1}, {"mark": 7}, {"kind": "tape"}])
 def test_a_damaged_position_is_refused(damage):
     with pytest.raises(ValueError):
         decoded("/a", identity="file 4 1", **damage)

@@ -109,4 +109,4 @@ def test_old_fingerprints_do_not_pile_up():
     chance, miner = random.Random(0), OpenMiner(window="10s")
     for second in range(100):
         ingest(miner, [((JANUARY + second) * 1000, f"{ordinary(chance)} {second} {n}") for n in range(2000)])
-    assert len(miner.settled_window().encoder.copies) < 100_000
+    assert len(miner.settled_window()._encoder.copies) < 100_000

@@ -43,7 +43,7 @@ def test_counts_equal_a_naive_count_through_batches_expiry_and_restarts(seed, tm
             done += len(batch)
             check(miner, documents[:done])
             if chance.random() < 0.3:
-                miner.window.limiter.sweep()
+                miner.window.sweep()
             if chance.random() < 0.6:
                 save(miner, store)
                 committed = done
@@ -97,11 +97,11 @@ def test_counts_hold_while_min_count_follows_the_window(window, monkeypatch):
 def test_positions_may_wrap_around():
     documents = random_documents(random.Random(3), 600)
     miner = OpenMiner(window="5m", keep_copies=True)
-    miner.window.counter.log.start = miner.window.counter.log.stop = POSITIONS - 3000
+    miner.window._counter.log.start = miner.window._counter.log.stop = POSITIONS - 3000
     for stop in range(40, 601, 40):
         ingest(miner, documents[stop - 40 : stop])
         check(miner, documents[:stop])
-    assert miner.window.counter.log.start > POSITIONS
+    assert miner.window._counter.log.start > POSITIONS
 
 
 def test_an_emptied_window_holds_nothing():
@@ -109,10 +109,10 @@ def test_an_emptied_window_holds_nothing():
     ingest(miner, random_documents(random.Random(4), 300, 10))
     miner.ingester.advance((JANUARY + 86_400) * 1000)
     assert miner.view().window.documents == 0
-    miner.window.limiter.sweep()
+    miner.window.sweep()
     stats = miner.window.stats()
     assert (stats.entries, stats.spellings, stats.words) == (0, 0, 0)
-    assert not miner.window.counter.ngrams._respellings[:, VALUE].any()
+    assert not miner.window.table._respellings[:, VALUE].any()
 
 
 def test_ever_new_words_do_not_pile_up():
@@ -120,8 +120,8 @@ def test_ever_new_words_do_not_pile_up():
     for second in range(200):
         ingest(miner, [((JANUARY + second) * 1000, " ".join(f"w{second}x{n}" for n in range(1000)))])
     miner.view()
-    assert len(miner.window.encoder.vocabulary.spellings) < 40_000
-    assert len(miner.window.counter.log.ring) <= 1 << 15
+    assert len(miner.window._encoder.vocabulary.spellings) < 40_000
+    assert len(miner.window._counter.log.ring) <= 1 << 15
 
 
 def test_a_trickle_is_kept_in_few_pieces(tmp_path):
@@ -129,13 +129,13 @@ def test_a_trickle_is_kept_in_few_pieces(tmp_path):
         miner = reopen(store, {})
         for number in range(300):
             ingest(miner, [(JANUARY * 1000 + number, f"red fox {number}")])
-        assert len(list(miner.take_changes().spans)) == len(miner.window.counter.extents()) == 1
+        assert len(list(miner.take_changes().spans)) == len(miner.window.reader().extents()) == 1
 
 
 def test_stats_do_not_wait_for_the_counting_thread(monkeypatch):
     miner, may_count = OpenMiner(window="all"), threading.Event()
     ingest(miner, [(JANUARY * 1000, "red fox"), (JANUARY * 1000, "")])
-    counter = miner.settled_window().counter
+    counter = miner.settled_window()._counter
     before, count = miner.window.stats(), counter.count
     assert before[:4] == (2, 1, 2, 2) and before.bytes > 0 and before.entries > 0 == before.max_error
 

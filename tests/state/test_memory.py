@@ -57,8 +57,8 @@ def test_a_window_that_has_ebbed_is_exact_again():
         ingest(mined, [document])
     assert check_bounds(mined, busy + quiet).max_error == 0
     mined.ingester.advance((JANUARY + 86_400) * 1000)
-    mined.settled_window().limiter.sweep()
-    assert mined.window.counter.ngrams.size()[:2] == (0, 0) and len(mined.window.encoder.vocabulary) == 0
+    mined.settled_window().sweep()
+    assert mined.window.table.size()[:2] == (0, 0) and mined.window.spellings == 0
 
 
 @pytest.mark.parametrize("window", ["all", "10h"])
@@ -76,7 +76,7 @@ def test_a_late_phrase_is_found_and_a_watched_one_stays_exact(window, tmp_path):
     mined = OpenMiner(window=window, memory=4_000_000, min_pmi=0, watch=tmp_path / "watch")
     for start in range(0, len(documents), 500):
         ingest(mined, documents[start : start + 500])
-        assert mined.settled_window().limiter.nbytes < 4_000_000
+        assert mined.settled_window().stats().bytes < 4_000_000
     snapshot = mined.snapshot()
     (row,) = (row for row in snapshot.phrases if row.phrase == "tidal lagoon")
     assert 1199 - snapshot.window.max_error <= row.count <= 1199 and 0 < snapshot.window.max_error < 60
@@ -101,7 +101,7 @@ def test_a_window_that_never_expires_keeps_a_bounded_state(tmp_path):
             ingest(mined, drifting(chance, 500, start))
             save(mined, store)
             sizes.append(store._database.execute("SELECT total(tokens) FROM spans").fetchone()[0])
-        assert max(sizes) < 15_000 < mined.window.counter.totals.words / 10
+        assert max(sizes) < 15_000 < mined.window.totals.words / 10
         assert (
             table_counts(reopen(store, settings))["tidal", "lagoon"] == table_counts(mined)["tidal", "lagoon"]
         )
@@ -116,8 +116,8 @@ def test_boilerplate_is_remembered_while_other_fingerprints_go():
     for start in range(0, 30_000, 500):
         texts = (" ".join(f"w{digit}" for digit in f"{n:08}") + footer for n in range(start, start + 500))
         ingest(mined, [(JANUARY * 1000, text) for text in texts])
-    assert mined.settled_window().counter.totals.words == 30_000 * 8 + 9
-    assert mined.window.encoder.copies.nbytes < 450_000
+    assert mined.settled_window().totals.words == 30_000 * 8 + 9
+    assert mined.window._encoder.copies.nbytes < 450_000
 
 
 def test_a_document_too_long_for_the_memory_is_rejected():

@@ -55,8 +55,7 @@ class Ingester:
             self._reject_too_long(batch)
         if plan := self.timestamps.plan(batch, ending):
             yield from self._carry_out(plan, next_snapshot)
-        is_pruned = self._window.counter.error_bound.entries
-        if ending == Ending.END or is_pruned:  # the window can no longer start afresh
+        if ending == Ending.END or self._window.is_pruned:  # the window can no longer start afresh
             self.timeline.time.first_documents = None
 
     def conclude(self, next_snapshot: Callable[[int], int] | None = None) -> Iterator[Counted]:

@@ -32,7 +32,7 @@ class IngestPipeline:
         self.has_expired = False
         """Whether any document has expired. Until one has, a sweep of the vocabulary would free nothing."""
         self._tokenize = tokenize
-        shards = window.counter.ngrams.shards
+        shards = window.table.shards
         self._pipeline = Pipeline(2 * max(shards, 1))
         self._batch_characters = (
             min(_SHARED_BATCH_CHARACTERS, 2 * window.budget.characters_between_checks)
@@ -58,7 +58,7 @@ class IngestPipeline:
 
     def expect(self, entries: int) -> None:
         """Size the N-gram table for so many entries."""
-        self._pipeline.then(partial(self.window.counter.ngrams.expect, entries))
+        self._pipeline.then(partial(self.window.expect, entries))
 
     def expire(self, buckets: range) -> None:
         """Note all the buckets that have left the window so far. Their counts go with the next batch."""
@@ -68,8 +68,7 @@ class IngestPipeline:
 
     def take_back(self, bucket: int) -> None:
         """Remove one bucket's documents from the window at once."""
-        self.settled().counter.expire(range(bucket, bucket + 1))
-        self.window.examples.expire(range(bucket, bucket + 1))
+        self.settled().take_back(range(bucket, bucket + 1))
 
     def clear(self) -> None:
         self.settled().clear()
@@ -98,7 +97,7 @@ class IngestPipeline:
             self._characters, start = self._characters + int(sizes[stop] - sizes[start]), stop
             if self._characters >= self._batch_characters or len(self._arrivals) >= _MAX_PIECES:
                 self._submit()
-        if not self.window.counter.ngrams.shards:
+        if not self.window.table.shards:
             self._submit()
 
     def _submit(self) -> None:
@@ -106,18 +105,18 @@ class IngestPipeline:
         window, pipeline = self.window, self._pipeline
         if self._subtracted != self._expired:
             self._subtracted = self._expired
-            pipeline.then(partial(window.counter.expire, self._expired))
+            pipeline.then(partial(window.expire, self._expired))
         if self._texts:
             arrivals = Arrivals._make(map(np.concatenate, zip(*self._arrivals, strict=True)))
             stages = partial(self._tokenize, self._texts), partial(self._encode, arrivals=arrivals)
             characters, self._characters, self._texts, self._arrivals = self._characters, 0, [], []
-            pipeline.submit(*stages, partial(window.counter.add, expired=self._expired), characters)
+            pipeline.submit(*stages, partial(window.count, expired=self._expired), characters)
             self._sweep_if_due()
             self._make_room_if_due(characters)
 
     def _encode(self, tokens: Tokens | PortableTokens, arrivals: Arrivals) -> list[Span]:
-        spans = self.window.encoder.encode(tokens, arrivals)
-        self._vocabulary_sizes.append(len(self.window.encoder.vocabulary))
+        spans = self.window.encode(tokens, arrivals)
+        self._vocabulary_sizes.append(self.window.spellings)
         return spans
 
     def _sweep_if_due(self) -> None:
@@ -125,8 +124,8 @@ class IngestPipeline:
         self._unseen_batches += 1
         if self._unseen_batches > self._pipeline.depth:  # so the oldest of them is done
             self._unseen_batches -= 1
-            if self._vocabulary_sizes.popleft() >= self.window.limiter.sweep_at and self.has_expired:
-                self.settled().limiter.sweep()
+            if self.window.is_sweep_due(self._vocabulary_sizes.popleft()) and self.has_expired:
+                self.settled().sweep()
                 self._vocabulary_sizes.clear()
                 self._unseen_batches = 0
 
@@ -135,5 +134,5 @@ class IngestPipeline:
         self._unseen_characters += characters
         if self._unseen_characters >= self.window.budget.characters_between_checks:
             self._unseen_characters = 0
-            if characters > 2 * self._batch_characters or self.window.limiter.is_full(self._pipeline.weight):
-                self.settled().limiter.make_room()
+            if characters > 2 * self._batch_characters or self.window.is_full(self._pipeline.weight):
+                self.settled().make_room()

@@ -8,17 +8,21 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
 
 from phrasetide.ranking.knowledge.base import KnowledgeBase, built_in_knowledge, from_phrases, merged
 from phrasetide.settings import File
 from phrasetide.support.errors import InputError
+from phrasetide.support.files.packed_arrays import packed, unpacked
 from phrasetide.support.files.text import explained, is_comment, read_list
-from phrasetide.text.table_cache import pack, unpack
 
 log = logging.getLogger(__name__)
 
 _MAGIC = b"\x89phrasetide kb\r\n"
-_FORMAT = 1
+_FORMAT = 2
 _HEADER = struct.Struct("<16sII40x")
 _QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
 _MAX_ENTRY_CHARACTERS = 1000
@@ -43,7 +47,7 @@ def read_knowledge(paths: Sequence[File]) -> KnowledgeBase:
 
 def compile_knowledge(knowledge: KnowledgeBase) -> bytes:
     """Encode a `.kb` file: a header with the format's version and a checksum, then the packed arrays."""
-    body = pack(knowledge)
+    body = packed(knowledge)
     return _HEADER.pack(_MAGIC, _FORMAT, zlib.crc32(body)) + body
 
 
@@ -75,6 +79,13 @@ def _load(path: File) -> KnowledgeBase:
     with explained(str(path)), Path(path).open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     _, version, checksum = _HEADER.unpack(data[: _HEADER.size].ljust(_HEADER.size))
-    if version != _FORMAT or zlib.crc32(memoryview(data)[_HEADER.size :]) != checksum:
+    if version not in (1, _FORMAT) or zlib.crc32(memoryview(data)[_HEADER.size :]) != checksum:
         raise InputError(f"{path} is damaged, or from a newer version; build it again with `phrasetide kb`")
-    return KnowledgeBase(*unpack(data, _HEADER.size))
+    return KnowledgeBase(*(_values_of_format_1 if version == 1 else unpacked)(data, _HEADER.size))
+
+
+def _values_of_format_1(data: mmap.mmap, start: int) -> list[Any]:
+    """Read the body of an earlier file: an index's length, the index, and the arrays from a multiple of 64 on."""
+    stop = start + 8 + int.from_bytes(data[start : start + 8], "little")
+    index, body = msgspec.msgpack.decode(data[start + 8 : stop]), stop + -stop % 64
+    return [np.frombuffer(data, kind, value[0], body + value[1]) if kind else value for kind, value in index]

@@ -22,8 +22,8 @@ def migrate(store: Store, run_state: RunState, engine: Engine, sources: Iterable
         return
     window = engine.settled_window()
     # Version 0.1.0 had no memory limit, so its counts are exact, and must not be pruned for good.
-    if store.format == 1 and window.limiter.words_when_full:
-        more = window.budget.total * (1.25 * window.counter.totals.words / window.limiter.words_when_full - 1)
+    if store.format == 1 and window.overflow():
+        more = window.budget.total * (1.25 * window.overflow() - 1)
         needed = -(-int(engine.settings.memory_bytes + more) // (10 * MEGABYTE)) * 10
         raise StateError(
             f"the state in {store.folder} does not fit in --memory {engine.settings.memory}, and would be pruned; "

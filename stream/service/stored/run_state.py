@@ -55,18 +55,6 @@ class _OldRunState(msgspec.Struct):
     clock: _OldClock = msgspec.field(default_factory=_OldClock)
 
 
-class _RawTotals(msgspec.Struct):
-    """The totals of a `_RawRunState`."""
-
-    lanes: dict[str, msgspec.Raw] = {}
-
-
-class _RawRunState(msgspec.Struct):
-    """The stored positions, left as JSON, since each kind of source has its own type for them."""
-
-    tally: _RawTotals = msgspec.field(default_factory=_RawTotals)
-
-
 class RunState(msgspec.Struct, kw_only=True):
     """What a run remembers beside the counts. It is stored as JSON, so a new field needs a default."""
 
@@ -210,9 +198,14 @@ class RunState(msgspec.Struct, kw_only=True):
 
     @classmethod
     def _decode(cls, data: bytes) -> "RunState":
-        run_state = msgspec.json.decode(data, type=cls)
-        stored = msgspec.json.decode(data, type=_RawRunState).tally.lanes
-        run_state.totals.positions = {name: decode_position(each) for name, each in stored.items()}
+        fields = msgspec.json.decode(data, type=dict[str, Any])
+        # The positions are decoded apart, since each kind of source has its own type for them.
+        totals = fields["tally"] = msgspec.convert(fields.get("tally", {}), dict[str, Any])
+        stored = msgspec.convert(totals.pop("lanes", {}), dict[str, Any])
+        run_state = msgspec.convert(fields, cls)
+        run_state.totals.positions = {
+            name: decode_position(msgspec.json.encode(each)) for name, each in stored.items()
+        }
         try:
             Settings(**run_state.settings).portable()
         except TypeError as error:

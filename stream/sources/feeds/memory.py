@@ -133,7 +133,7 @@ class FeedMemory(msgspec.Struct, omit_defaults=True):
         return is_in_place and item.stamp != last.stamp and last.article in self.wordings
 
 
-class FeedPosition(Position, eq=False):
+class FeedPosition(Position, eq=False, tag="feed"):
     """The number of a feed's items that have been counted, and the memory by which they are known again."""
 
     memory: bytes = b""

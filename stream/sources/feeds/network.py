@@ -6,11 +6,11 @@ import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import zip_longest
-from urllib.request import getproxies, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 
 from phrasetide.support.errors import InputError
+from phrasetide.support.http_client import Proxies
 
 _CONNECT_S = 4.0
 """The time that one of a host's addresses is given while there are others to try."""
@@ -46,12 +46,12 @@ class FeedNetwork:
     ) -> None:
         self._new_transport = transport
         self._resolve = resolve
-        self._proxies = getproxies()
+        self._proxies = Proxies(use_all_proxy=True)
         self._transports: dict[str | None, httpx.AsyncBaseTransport] = {}
 
     async def send(self, request: httpx.Request, *, may_be_private: bool) -> httpx.Response:
         """Send a request. Unless it `may_be_private`, a host with a private address raises RouteError."""
-        proxy = self._proxy(request.url)
+        proxy = self._proxies.of(request.url)
         transport, host = self._transport(proxy), request.url.raw_host.decode()
         if may_be_private:
             return await transport.handle_async_request(request)
@@ -85,15 +85,6 @@ class FeedNetwork:
         # IPv6 and IPv4 take turns, since a machine often has only one that works.
         families = ([each for each in addresses if (":" in each) == is_v6] for is_v6 in (False, True))
         return [address for pair in zip_longest(*families) for address in pair if address]
-
-    def _proxy(self, url: httpx.URL) -> str | None:
-        spellings = (url.host, url.netloc.decode())
-        for exception in self._proxies.get("no", "").split(","):
-            exceptions = {"no": exception.rpartition("://")[2].partition("/")[0].strip()}
-            if any(proxy_bypass_environment(host, exceptions) for host in spellings):
-                return None
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     def _transport(self, proxy: str | None) -> httpx.AsyncBaseTransport:
         if proxy not in self._transports:

@@ -7,7 +7,7 @@ from phrasetide.sources.formats.mark import Mark
 from phrasetide.sources.protocol import ON_ARRIVAL, Position
 
 
-class FilePosition(Position, eq=False):
+class FilePosition(Position, eq=False, tag="file"):
     """How far a file has been counted, with what is needed to find it again and to replay it in the same order."""
 
     sorted_records: int = 0

@@ -8,7 +8,7 @@ from phrasetide.sources.protocol import Position
 NAME_PREFIX = "kafka:"
 
 
-class PartitionPosition(Position, eq=False):
+class PartitionPosition(Position, eq=False, tag="kafka"):
     """The next offset of one partition, named `kafka:topic/number`. Its `identity` is an `Identity` as text."""
 
     def describe(self, place: int) -> str:

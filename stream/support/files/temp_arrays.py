@@ -7,45 +7,56 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from numpy.lib.format import read_array, write_array
 from numpy.typing import NDArray
 
 from phrasetide.support.errors import StateError
+from phrasetide.support.files.packed_arrays import unpacked, write_packed
 
 Arrays = tuple[NDArray[Any], ...]
+_LENGTH_BYTES = 8
+_PIECE_BYTES = 4 << 20
 
 
 class TempArrays:
-    """A sequence of tuples of arrays, on disk in NumPy's format. One thread at a time may use it."""
+    """A sequence of tuples of arrays, on disk. One thread at a time may use it.
 
-    def __init__(self) -> None:
+    Each tuple is its length in bytes, and then its packed arrays. Checkpoints hold these bytes, as `pieces` gives
+    them, so reading raises ValueError on damage, and allocates no more than the file holds.
+    """
+
+    def __init__(self, pieces: Iterable[bytes] = ()) -> None:
         with writing_temp_file():
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self.size = 0
-        """The file's length in bytes."""
+            weakref.finalize(self, self._file.close)
+            self._file.writelines(pieces)
+        self._size = self._file.tell()
 
     def append(self, arrays: Iterable[NDArray[Any]]) -> None:
+        file, start = self._file, self._size + _LENGTH_BYTES
         with writing_temp_file():
-            self._file.seek(self.size)
-            self._write(tuple(arrays))
-            self._file.flush()
-        self.size = self._file.tell()
+            file.seek(start)
+            write_packed(file, arrays)
+            stop = file.tell()
+            file.seek(self._size)
+            file.write((stop - start).to_bytes(_LENGTH_BYTES))
+            file.flush()
+        self._size = stop
 
     def __iter__(self) -> Iterator[Arrays]:
         at = 0
-        while at < self.size:
+        while at < self._size:
             self._file.seek(at)
-            arrays, at = self._read(), self._file.tell()
-            yield arrays
+            length = int.from_bytes(self._file.read(_LENGTH_BYTES))
+            if (at := at + _LENGTH_BYTES + length) > self._size:
+                raise ValueError("an array is cut short")
+            self._file.readinto(data := bytearray(length))
+            yield tuple(unpacked(data))
 
-    def _write(self, arrays: Arrays) -> None:
-        self._file.write(bytes([len(arrays)]))
-        for array in arrays:
-            write_array(self._file, array, allow_pickle=False)
-
-    def _read(self) -> Arrays:
-        return tuple(read_array(self._file) for _ in range(self._file.read(1)[0]))
+    def pieces(self) -> Iterator[bytes]:
+        """Yield the file's bytes in pieces, from which it can be made again."""
+        for at in range(0, self._size, _PIECE_BYTES):
+            self._file.seek(at)
+            yield self._file.read(_PIECE_BYTES)
 
 
 @contextmanager
