@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
-from phrasetide.state.changes import ExampleChunk, Span
+from phrasetide.state.changes import Span
 from phrasetide.state.encoder import Arrivals
+from phrasetide.state.examples import Arrived
 from phrasetide.state.log.numbering import PortableTokens
 from phrasetide.state.log.tokens import Tokens
 from phrasetide.state.window import Window
@@ -77,21 +77,17 @@ class IngestPipeline:
     def add(self, texts: list[str], times: Longs, arrivals: Arrivals, ids: Objects, urls: Objects) -> None:
         """Keep the texts as examples, and queue them to be counted."""
         sizes, start = np.concatenate([[0], np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))]), 0
-        changes = np.flatnonzero(np.diff(arrivals.buckets)) + 1
         while start < len(texts):
             stop = int(np.searchsorted(sizes[:-1], sizes[start] + self._batch_characters - self._characters))
-            inner = changes[np.searchsorted(changes, start, "right") : np.searchsorted(changes, stop)]
-            for first, last in pairwise([start, *inner.tolist(), stop]):
-                if (bucket := int(arrivals.buckets[first])) not in self._expired:
-                    columns = (
-                        times[first:last].copy(),
-                        texts[first:last],
-                        ids[first:last].tolist(),
-                        urls[first:last].tolist(),
-                    )
-                    self.window.examples.add(
-                        ExampleChunk(0, bucket, *columns), int(sizes[last] - sizes[first])
-                    )
+            columns = (
+                times[start:stop],
+                texts[start:stop],
+                ids[start:stop].tolist(),
+                urls[start:stop].tolist(),
+            )
+            self.window.examples.add(
+                Arrived(arrivals.buckets[start:stop], sizes[start : stop + 1], *columns), self._expired
+            )
             self._texts += texts[start:stop]
             self._arrivals.append(Arrivals._make(column[start:stop] for column in arrivals))
             self._characters, start = self._characters + int(sizes[stop] - sizes[start]), stop
