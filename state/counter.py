@@ -44,7 +44,7 @@ class SpanCounter:
         self.slides = slides
         self.budget = budget
         self.vocabulary = vocabulary
-        """The encoder's vocabulary, which is only read while the pipeline runs."""
+        """The encoder's vocabulary, which the counting thread only reads."""
         self.log = TokenLog(linked=shards is None)
         self.totals = Totals()
         self.error_bound = ErrorBound()

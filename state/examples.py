@@ -57,11 +57,12 @@ class Examples:
             self._cut_one(arrived, expired)
             return
         self._uncut.append(arrived)
-        later = list(self._uncut)[1:]
-        if _is_excess(sum(len(each.texts) for each in later), sum(each.characters for each in later)):
+        documents = sum(len(each.texts) for each in self._uncut)
+        characters = sum(each.characters for each in self._uncut)
+        while self._chunks and _is_excess(self._documents + documents, self._characters + characters):
+            self._drop(*self._chunks.popleft())
+        if _is_excess(documents - len(self._uncut[0].texts), characters - self._uncut[0].characters):
             self._uncut.popleft()
-            while self._chunks:  # they are older still
-                self._drop(*self._chunks.popleft())
         elif len(self._uncut) > _MAX_UNCUT:
             self._cut()
 

@@ -3,6 +3,7 @@
 import os
 import socket
 import ssl
+from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
@@ -32,6 +33,7 @@ class Proxies:
     def __init__(self, *, use_all_proxy: bool) -> None:
         self._settings = getproxies()
         self._fallback = self._settings.get("all") if use_all_proxy else None
+        self._system_exempts = lru_cache(4096)(proxy_bypass)  # on macOS it may look the host up
 
     def of(self, url: httpx.URL) -> str | None:
         """Give the URL of the proxy through which an address is reached, or None if it is reached directly."""
@@ -49,7 +51,7 @@ class Proxies:
         is_listed = (
             proxy_bypass_environment(host, {"no": entry.strip()}) for entry in entries for host in hosts
         )
-        return any(is_listed) or bool(proxy_bypass(hosts[1]))
+        return any(is_listed) or bool(self._system_exempts(hosts[1]))
 
 
 class SystemTransport(httpx.BaseTransport):

@@ -36,8 +36,10 @@ def unpacked(data: bytes | bytearray | mmap.mmap, start: int = 0) -> list[Any]:
         try:
             npy.read_magic(header)
             shape, _, kind = npy.read_array_header_1_0(header)
+            if min(shape, default=0) < 0:
+                raise ValueError("an array's shape is impossible")
             array = np.frombuffer(data, kind, math.prod(shape), start + header.tell()).reshape(shape)
-        except (SyntaxError, TokenError, TypeError, OverflowError) as error:  # a header is Python source
+        except (SyntaxError, TokenError, TypeError, IndexError, OverflowError) as error:
             raise ValueError("an array's header is malformed") from error
         values.append(msgspec.msgpack.decode(array.tobytes()) if kind.kind == "V" else array)
         start += header.tell() + array.nbytes + -array.nbytes % npy.ARRAY_ALIGN
