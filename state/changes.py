@@ -59,6 +59,8 @@ class Changes(NamedTuple):
     """With an image, only the newest spans that hold this many tokens are still needed."""
     entries: int
     """How many entries the N-gram table has."""
+    boilerplate: bytes = b""
+    """What is known of the sources' boilerplate, if that has changed."""
 
 
 class Saved(NamedTuple):
@@ -73,3 +75,4 @@ class Saved(NamedTuple):
     """How many tokens of the first spans the image has counted already."""
     entries: int
     """How many entries the N-gram table had, so that a restart can make it at its full size."""
+    boilerplate: bytes

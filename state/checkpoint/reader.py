@@ -86,7 +86,10 @@ class StateReader:
             if counted is not None:
                 check_image(image := self._image(), counted)
             entries = max(self.decoded(records.ENTRIES, msgspec.json.Decoder(int).decode) or 0, 0)
-        return Saved(partial(self._spans, now), newest, periods, chunks, image, counted or 0, entries)
+        boilerplate = self.fact(records.BOILERPLATE) or b""
+        return Saved(
+            partial(self._spans, now), newest, periods, chunks, image, counted or 0, entries, boilerplate
+        )
 
     def rejects(self) -> list[Reject]:
         with explained(self.folder):

@@ -78,6 +78,8 @@ class Store(StateReader):
                     self._write_spans(changes.spans)
                     self._write_image(changes)
                     self._insert("facts", records.ENTRIES, data=b"%d" % changes.entries)
+                    if changes.boilerplate:
+                        self._insert("facts", records.BOILERPLATE, data=changes.boilerplate)
                     self._write_examples(changes)
                     self._write_periods(changes.periods)
                 self._write_rejects(checkpoint.rejects)
