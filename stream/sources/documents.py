@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from phrasetide.sources.outlets import sources_of
 from phrasetide.sources.times.dates import AMBIGUOUS, IMPOSSIBLE, UNREADABLE, Dates
 from phrasetide.sources.times.spellings import joined
 from phrasetide.state.event_time import UNDATED
@@ -82,6 +83,8 @@ class Documents(NamedTuple):
     titles: Sequence[object] = ()
     """A title is also the start of its text, up to `TITLE_END`."""
     keyphrases: Sequence[object] = ()
+    sources: Sequence[str | None] = ()
+    """The outlet that each comes from: its field `source`, its feed's title, or its URL's host."""
     time_faults: Bytes | None = None
 
 
@@ -202,7 +205,11 @@ class Fields:
         documents = documents._replace(time_faults=self._time_faults(documents.times, stamps, origin))
         names = (("id",), self.author, ("url", "link"), KEYPHRASE_FIELDS)
         ids, authors, urls, keyphrases = (_column(rows, keys, each) for each in names)
-        return documents._replace(ids=ids, authors=authors, urls=urls, titles=titles, keyphrases=keyphrases)
+        # Elasticsearch's `_source` is the record itself.
+        sources = sources_of(_column(rows, [key for key in keys if key != "_source"], ("source",)), urls)
+        return documents._replace(
+            ids=ids, authors=authors, urls=urls, titles=titles, keyphrases=keyphrases, sources=sources
+        )
 
     def _stamps(self, rows: Sequence[Mapping[str, Any]], keys: list[str]) -> list[Any]:
         """Collect the times as they are written. A time of day in `time` is joined to the day in `date`."""

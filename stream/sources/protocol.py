@@ -88,6 +88,8 @@ class Batch:
     urls: Objects
     titles: Objects
     keyphrases: Objects
+    sources: Objects
+    """The outlet that each record comes from, or None where only its input's name is known."""
 
     @classmethod
     def of(
@@ -97,7 +99,7 @@ class Batch:
         size = len(cursors)
         texts, *details = (
             np.fromiter(column, np.object_, size) if column else np.empty(size, np.object_)
-            for column in (documents.texts, *documents[3:8])
+            for column in (documents.texts, *documents[3:-1])
         )
         positions = np.empty(size, np.object_)
         positions.fill(position)
@@ -127,6 +129,12 @@ class Batch:
         return [
             str(place if id_ in (None, "") else id_)
             for id_, place in zip(self.ids, self.places.tolist(), strict=True)
+        ]
+
+    def sources_or_inputs(self) -> list[str]:
+        """List each record's source, or its input's name if it has none."""
+        return [
+            source or position.name for source, position in zip(self.sources, self.positions, strict=True)
         ]
 
     def __len__(self) -> int:

@@ -37,15 +37,20 @@ class Secrets:
         title = " ".join("".join(char if char.isprintable() else " " for char in title[:1000]).split())
         return title[:_MAX_TITLE_CHARACTERS] if title.strip(_HIDDEN) else ""
 
-    def item(self, item: dict[str, Any]) -> dict[str, Any]:
-        """Return the item with no secret in its texts, its id or its link."""
+    def source(self, item: dict[str, Any], feed_title: str) -> str:
+        """Name an item's source: the one that it gives, or else its feed, whose title is already made safe."""
+        return (item.get("source") and self.title(item["source"])) or feed_title
+
+    def item(self, item: dict[str, Any], feed_title: str = "") -> dict[str, Any]:
+        """Return the item with its source, and with no secret in its texts, its id or its link."""
         texts = {
             key: self.hide(item[key]) for key in ("title", "text", "author") if isinstance(item[key], str)
         }
         id_ = item["id"]
         if id_ is not None and self.hide(unquote(str(id_))) != unquote(str(id_)):
             id_ = hashlib.sha256(ascii(id_).encode()).hexdigest()[:16]
-        return item | texts | {"id": id_, "url": item["url"] and self._link(item["url"], item["href"])}
+        url = item["url"] and self._link(item["url"], item["href"])
+        return item | texts | {"id": id_, "url": url, "source": self.source(item, feed_title)}
 
     def hide(self, text: str) -> str:
         return self._keys.sub(_HIDDEN, self._addresses.sub(_HIDDEN, text))

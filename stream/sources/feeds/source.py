@@ -202,9 +202,8 @@ class FeedSource(Source):
             feed.refresh_s, feed.is_list = parsed.refresh_s, False
             with self._positions.updating(feed.name) as (memory, elsewhere):
                 were_counted = partial(counted_before, memory, feed.url, reply.body, reply.content_type)
-                items = list(
-                    map(secrets.item, memory.take_new(parsed.items, before.cursor, elsewhere, were_counted))
-                )
+                new = memory.take_new(parsed.items, before.cursor, elsewhere, were_counted)
+                items = [secrets.item(item, feed.title) for item in new]
                 memory.title = feed.title
                 # With the validators of a body that was cut off, the server would never send the rest.
                 memory.etag = "" if parsed.is_cut or secrets.are_in(reply.etag) else reply.etag

@@ -6,6 +6,7 @@ from io import BufferedReader
 import numpy as np
 
 from phrasetide.sources.documents import Fields, Record
+from phrasetide.sources.feeds.secrets import Secrets
 from phrasetide.sources.formats.buffer import Unread
 from phrasetide.sources.formats.feed_items import is_feed, parse_feed
 from phrasetide.sources.formats.lines_and_json import Parsed
@@ -97,7 +98,9 @@ class Reader:
                     f"{self._name} is a feed of over {MAX_FEED_BYTES // MB} MB; convert it to JSON Lines"
                 )
         self._text.check_end()
-        if items := parse_feed(bytes(data), self._name, times=FeedTimes(self._fields.dates)).items:
+        feed, secrets = parse_feed(bytes(data), self._name, times=FeedTimes(self._fields.dates)), Secrets("")
+        title = secrets.title(feed.title)
+        if items := [item | {"source": secrets.source(item, title)} for item in feed.items]:
             self._records.count, self._fields.trusted = len(items), True
             numbers = np.arange(1, len(items) + 1)
             fields = Fields(None, None, dated=bool(self._fields.time), check=False, dates=self._fields.dates)

@@ -170,10 +170,16 @@ def xml_item(entry: Mapping[str, Any]) -> dict[str, Any]:
         "id": entry.get("id"),
         "href": None if is_bare_guid else link,
         "author": entry.get("author"),
+        "source": _readable_source(entry.get("source")),
         "title": _readable(entry.get("title_detail")),
         "text": _readable(bodies[0] if bodies else None),
         "stamp": next(filter(None, map(entry.get, DATE_KEYS)), None),
     }
+
+
+def _readable_source(source: object) -> str:
+    """Give the name in an item's <source>, which an aggregator writes to say where the item is from."""
+    return as_plain_text(str(source.get("title") or "")) if isinstance(source, Mapping) else ""
 
 
 def _readable(detail: Mapping[str, Any] | None) -> str:
