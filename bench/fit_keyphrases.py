@@ -37,7 +37,7 @@ def read(path):
 def training_sets(documents, weight):
     """Yield three training sets of the documents: whole, with no corpus and fewer titles, and cut short."""
     random = np.random.default_rng(0)
-    whole = Texts(documents, Segmenter())
+    whole = Texts(documents, Segmenter(guesses=True))
     background = Background.of([whole])
     shares = np.exp(random.uniform(np.log(0.1), 0, len(documents)))
     short = [
@@ -50,7 +50,7 @@ def training_sets(documents, weight):
         (untitled, Background(), 0.4),
         (short, background, 0.3),
     ):
-        found = candidates(Texts(shown, Segmenter()))
+        found = candidates(Texts(shown, Segmenter(guesses=True)))
         # Some crowds mark bare English verbs and adjectives, which few users would want.
         texts = found.texts
         labels = found.is_gold & (
@@ -71,7 +71,7 @@ def network_of(parts):
 
 
 def f1(documents, network):
-    texts = Texts(documents, Segmenter())
+    texts = Texts(documents, Segmenter(guesses=True))
     background = Background.of([texts])
     return measures(auto.Auto(prior=network)(texts, background), present_keyphrases(texts))[1, 2].mean()
 
@@ -93,13 +93,13 @@ def check(sets):
 
 def write(sets, share_paths):
     network = network_of(training for each in sets.values() for training in training_sets(*each))
-    found = candidates(Texts(next(iter(sets.values()))[0][:1], Segmenter()))
+    found = candidates(Texts(next(iter(sets.values()))[0][:1], Segmenter(guesses=True)))
     stored = {"signals": [name for name, _ in signals(found, Background())]}
     stored |= {name: values.astype(float).round(4).tolist() for name, values in network._asdict().items()}
     (DATA / "keyphrase-network.json").write_text(json.dumps(stored, separators=(",", ":")) + "\n")
 
     nothing = cnkprank.Statistics(cnkprank.Shares(), cnkprank.Shares())
-    statistics = cnkprank.learn([Texts(read(path), Segmenter()) for path in share_paths], nothing)
+    statistics = cnkprank.learn([Texts(read(path), Segmenter(guesses=True)) for path in share_paths], nothing)
     rounded = [
         {
             name: {key: round(share, 4) for key, share in table.items() if share > 1e-3}

@@ -76,3 +76,5 @@ class Saved(NamedTuple):
     entries: int
     """How many entries the N-gram table had, so that a restart can make it at its full size."""
     boilerplate: bytes
+    spans_in_image: Callable[[], Iterable[Span]] | None = None
+    """The spans as the image has counted them, if `spans` have been cut anew."""

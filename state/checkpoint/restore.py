@@ -32,6 +32,7 @@ def restore(encoder: Encoder, counter: SpanCounter, limiter: MemoryLimiter, save
     counter.ngrams.expect(saved.entries)
     if saved.image:
         _begin_from_image(counter, saved.image, saved)
+        limiter.is_image_due = saved.spans_in_image is not None
     counting = Pipeline(1)
     for spans in _interned(counter, saved.spans()):
         if encoder.copies is not None:
@@ -62,7 +63,7 @@ def _begin_from_image(counter: SpanCounter, image: TempArrays, saved: Saved) -> 
     counter.totals, counter.error_bound = header.totals, ErrorBound(header.error_bound)
     counter.spilled.note([Extent(0, position, header.oldest_bucket, Totals(), np.zeros(0, np.int32))])
     load_image(image, counter.ngrams, counter.vocabulary)
-    for spans in _interned(counter, saved.spans()):
+    for spans in _interned(counter, (saved.spans_in_image or saved.spans)()):
         for span in spans:
             if position >= header.position:
                 return

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,6 +41,14 @@ class Checkpoint(NamedTuple):
     facts: dict[str, bytes]
     """Small named values, which `records.py` lists. Each replaces its forerunner, and an empty one is deleted."""
     rejects: list[Reject]
+
+
+class Recut(NamedTuple):
+    """How a migration cuts the stored text anew."""
+
+    span: Callable[[Span], Span]
+    changes: Changes | None
+    """For a state that has an image: the changes with a new one, which has counted the spans in their new cut."""
 
 
 class Store(StateReader):
@@ -90,21 +98,29 @@ class Store(StateReader):
             self._empty_wal()
 
     def migrate(
-        self, facts: dict[str, bytes], renamed: Mapping[str, str], chunks: Iterable[ExampleChunk]
+        self,
+        facts: dict[str, bytes],
+        renamed: Mapping[str, str],
+        chunks: Iterable[ExampleChunk],
+        recut: Recut | None = None,
     ) -> None:
-        """Bring the state to the current format in one transaction, with these facts and only these examples.
+        """Bring the state up to date in one transaction, with these facts and only these examples.
 
         `renamed` maps the old names of inputs to their new ones.
         """
-        log.info("bringing %s from format %d to format %d", self.folder, self.format, FORMAT)
+        if self.format < FORMAT:
+            log.info("bringing %s from format %d to format %d", self.folder, self.format, FORMAT)
         with explained(self.folder):
             self._restrict_permissions()
+            manifest.stop_tracking(self._database)
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
                 if self.format == 1:
                     self._give_spans_their_spellings()
-                else:
+                elif self.format == 2:
                     self._replace_image(self._image())
+                if recut:
+                    self._recut(recut)
                 self._write_facts(facts)
                 self._database.execute("DELETE FROM examples")
                 self._write_chunks(chunks)
@@ -205,6 +221,14 @@ class Store(StateReader):
         self._write_spans(checked(span, -UNDATED) for span in spans)
         for statement in ("DROP TABLE old", "DROP TABLE spellings"):
             self._database.execute(statement)
+
+    def _recut(self, recut: Recut) -> None:
+        for (number,) in self._database.execute("SELECT id FROM spans ORDER BY id").fetchall():
+            (old,) = map(rows.unpack_span, self._blobs("spans WHERE id = ?", str(number)))
+            if (new := recut.span(old)) is not old:
+                self._insert("spans", number, new.bucket, len(new.tokens), data=rows.pack_span(new))
+        if recut.changes:
+            self._write_image(recut.changes)
 
     def _empty_wal(self) -> None:
         """Move the write-ahead log into the database, so that the last good state seldom rests on two files."""

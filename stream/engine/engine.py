@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from phrasetide.engine.chinese_copier import ChineseCopier
 from phrasetide.engine.explain import explain, gather_evidence
 from phrasetide.engine.ingest.ingester import Ingester
 from phrasetide.engine.ingest.pipeline import IngestPipeline
@@ -21,6 +22,7 @@ from phrasetide.engine.recent import copy_recent, exposure
 from phrasetide.engine.story_tracker import StoryTracker
 from phrasetide.engine.view import WindowView
 from phrasetide.ranking.knowledge.files import read_knowledge
+from phrasetide.ranking.phrases.unlisted import table_depth
 from phrasetide.schema import Explanation, WindowSummary, timestamp
 from phrasetide.settings import MAX_WORKERS, Settings
 from phrasetide.sources.documents import Fields
@@ -71,6 +73,7 @@ class Engine:
         self.ingester = self._new_ingester(settings.bucket_ms(), EventTime())
         self.lists = ListFiles(settings, self.segmenter, strict=strict_lists, clock=clock)
         self._phrase_tracker = PhraseTracker(())
+        self._chinese = ChineseCopier()
         self._tagger: tuple[object, Tagger] | None = None
 
     @classmethod
@@ -144,17 +147,19 @@ class Engine:
         lists = self.lists.current()
         tracked_counts = self._track(window, lists)
         recent = (window.reader(), timeline.end, self.settings.recent_ms)
+        copied = copy_recent(*recent) if end else None
         return WindowView(
             window_counts,
             summary,
             timeline.end,
-            copy_recent(*recent) if end else None,
+            copied,
             exposure(*recent)[0] if end else 0.0,
             lists,
             self._phrase_tracker.groups,
             tracked_counts,
             self.knowledge,
             self.settings,
+            self._chinese.copy(window, window_counts, copied),
         )
 
     def resume(self, bucket: int, time: EventTime, saved: Saved) -> None:
@@ -200,7 +205,7 @@ class Engine:
                 Shards, workers=workers, address=ray_address, segmenter=self.segmenter, clock=clock
             )
         window = Window(
-            settings.max_words + 1,  # completeness looks at N-grams one word longer than any phrase
+            table_depth(settings.max_words),
             fold,
             settings.min_count_for,
             slides=settings.window_ms is not None,

@@ -20,11 +20,11 @@ from phrasetide.state.window import Bookmark, Window
 from phrasetide.support.arrays import Longs
 from phrasetide.support.errors import SettingsError
 from phrasetide.text.keys import word_keys
-from phrasetide.text.languages.chinese import Segmenter
-from phrasetide.text.matching import PhraseSet
-from phrasetide.text.tokenizer import fold_phrases
+from phrasetide.text.languages.chinese import ByCharacter, Segmenter
+from phrasetide.text.searching import PhraseSearch, typed_forms
 
 _SERIES_POINTS = 24
+_MAX_TYPED_WORDS = 1000
 _SHAPES = {
     Shape.STOP_WORD_AT_EDGE: "it starts or ends with a stop word",
     Shape.CLAUSE: "it reads as a clause",
@@ -55,12 +55,12 @@ def gather_evidence(
 ) -> PhraseEvidence:
     """Count a phrase and its aliases in the window, as that is now or as it was at a bookmark."""
     as_of = as_of or window.bookmark()
-    (folded,) = fold_phrases([phrase], segmenter, max_words=1000)
-    if folded is None:
-        raise SettingsError("that is no phrase; give words with no punctuation between them")
-    group = next((each for each in lists.aliases if folded in each.folded), Group(phrase, (folded,)))
+    (forms,) = typed_forms([phrase], segmenter, _MAX_TYPED_WORDS)
+    if not forms:
+        raise SettingsError(f"that is no phrase; give 1 to {_MAX_TYPED_WORDS:,} words")
+    group = next((each for each in lists.aliases if {*forms} & {*each.folded}), Group(phrase, forms))
     counts = PhraseTracker([group]).count(window, as_of.position)
-    return PhraseEvidence(group, folded, counts, _series(counts, timeline), as_of.chunks)
+    return PhraseEvidence(group, forms[0], counts, _series(counts, timeline), as_of.chunks)
 
 
 def explain(
@@ -81,6 +81,8 @@ def explain(
     grams, scored = view.scored.found.grams, view.scored
     rows = np.flatnonzero(np.isin(grams.key, keys))
     row = int(view.curated.same[rows[np.argmax(grams.count[rows])]]) if len(rows) else 0
+    if row:  # past the memory limit, the table knows of documents that can no longer be read
+        count, documents = np.maximum(view.curated.totals(np.array([row]))[0], (count, documents)).tolist()
     index = np.flatnonzero(scored.found.rows == row)
     found = scored.found.where(index)
     weights = scored.contribution * scored.penalty
@@ -106,8 +108,8 @@ def explain(
     return Explanation(
         phrase=phrase,
         verdict=verdict,
-        count=int(view.curated.counts[row]) if row else count,
-        documents=int(view.curated.documents[row]) if row else documents,
+        count=count,
+        documents=documents,
         score=score,
         baseline=None if score is None else round(score - sum(part.part for part in features.values()), 4),
         features=features,
@@ -117,7 +119,7 @@ def explain(
         series=series,
         examples=[]
         if is_blocked or not count
-        else examples_of(chunks, PhraseSet(group.folded), blocklist, segmenter),
+        else examples_of(chunks, PhraseSearch(group.folded), blocklist, ByCharacter()),
     )
 
 
@@ -128,7 +130,9 @@ def _verdict(view: WindowView, row: int, index: Longs, count: int, folded: str, 
     """
     settings, scored, min_count = view.settings, view.scored, view.window_counts.min_count
     grams = scored.found.grams
-    words = int(grams.length[row]) if row else len(folded.split())
+    words = int(scored.shapes.sizes[row]) if row else len(folded.split())
+    if row and grams.length[row] == view.window_counts.depth:
+        words = view.window_counts.depth
     if words > settings.max_words:
         return Verdict(
             "max_words",
@@ -138,7 +142,8 @@ def _verdict(view: WindowView, row: int, index: Longs, count: int, folded: str, 
         )
     if not row and count >= min_count:
         reason = (
-            f"its count of {count} is split among aliases or ways to cut it, and one form needs {min_count}"
+            f"its count of {count} takes in aliases, or mentions across punctuation or inside longer words; "
+            f"one plain form needs {min_count}"
         )
         return Verdict("split", reason, count, min_count)
     if not row:
@@ -152,6 +157,8 @@ def _verdict(view: WindowView, row: int, index: Longs, count: int, folded: str, 
         at_edge = grams.words.is_stop[[grams.first[row], grams.last[row]]].any()
         if settings.scorer == "paper":
             shape = Shape.STOP_WORD_AT_EDGE if at_edge else Shape.PLAIN
+        if shape == Shape.FRAGMENT:
+            return _inseparable(view, row)
         if shape in _SHAPES:
             return Verdict(shape.name.lower(), _SHAPES[shape])
         if words == 1:
@@ -160,9 +167,9 @@ def _verdict(view: WindowView, row: int, index: Longs, count: int, folded: str, 
         return Verdict(
             "min_pmi", f"its PMI is {pmi}, and {settings.min_pmi} is needed", pmi, settings.min_pmi
         )
-    if not scored.presentable[index[0]] and row not in view.curated.names:
+    if not scored.presentable[index[0]] and row not in view.curated.aliases:
         return _inseparable(view, row)
-    if not is_long_enough(found, settings.min_words)[0] and row not in view.curated.names:
+    if not is_long_enough(found, settings.min_words)[0] and row not in view.curated.aliases:
         fewest = settings.min_words or 2
         return Verdict("min_words", f"it has too few words; --min-words {words} would list it", words, fewest)
     return _place(view, row, float(scored.scores[index[0]]), top)

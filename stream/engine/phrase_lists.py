@@ -1,7 +1,6 @@
 """The user's block, watch and alias lists, read again when their files change."""
 
 import logging
-import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,14 +10,15 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
 
-from phrasetide.settings import MAX_WORDS, SECOND, PhraseList, Settings
+from phrasetide.engine.list_lines import phrases_of
+from phrasetide.settings import SECOND, PhraseList, Settings
 from phrasetide.support.clock import SYSTEM_CLOCK, Clock
 from phrasetide.support.errors import InputError
 from phrasetide.support.files.text import UNDECODED, is_comment, read_list
 from phrasetide.support.limits import MAX_KNOWLEDGE_BYTES, MAX_LIST_BYTES, MAX_LISTED
 from phrasetide.text.blocking import Blocklist
 from phrasetide.text.languages.chinese import Segmenter
-from phrasetide.text.tokenizer import fold_phrases
+from phrasetide.text.searching import typed_forms
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ MAX_WATCHED = 500
 UNBLOCK_AFTER_S = 10
 """A file that changed less long ago may be half written."""
 _MAX_NAMED_LINES = 10
-_SEPARATOR = re.compile(r"=>|[=＝,，;；、\t|]")
+_MAX_WORDS = 30
 
 
 class Group(NamedTuple):
@@ -53,7 +53,7 @@ class _Entry(NamedTuple):
 
     line: int
     phrase: str
-    folded: str
+    folded: tuple[str, ...]
 
 
 class _Stamp(NamedTuple):
@@ -72,7 +72,7 @@ class _ListFile:
     def __init__(self, given: PhraseList | None, name: str, segmenter: Segmenter, clock: Clock) -> None:
         self.path = given if isinstance(given, str | PathLike) else None
         self.name = f"the {name} list" if self.path is None else str(self.path)
-        self._given = given
+        self._given, self._is_watch_list = given, name == "watch"
         self.lines: list[list[_Entry]] = []
         self.problems: list[str] = []
         self._segmenter = segmenter
@@ -109,12 +109,12 @@ class _ListFile:
         """Read the list. A file that cannot be read at all keeps its last lines."""
         self._read_at = self._clock.monotonic()
         try:
-            lines = list(_phrases(self._given, self.name))
+            lines = list(_phrases(self._given, self.name, self._is_watch_list))
         except InputError as error:
             self.problems = [str(error)]
             return
         phrases = [phrase for _, phrases in lines for phrase in phrases]
-        folded = iter(fold_phrases(phrases, self._segmenter) if phrases else ())
+        folded = iter(typed_forms(phrases, self._segmenter, _MAX_WORDS) if phrases else ())
         self.lines, self.problems = [], []
         for number, phrases in lines:
             pairs = zip(phrases, islice(folded, len(phrases)), strict=True)
@@ -130,7 +130,7 @@ class _ListFile:
             elif len(entries) < len(phrases):
                 self.problems.append(
                     f"{self.name}, line {number}: a phrase there could never be found; "
-                    f"write 1 to {MAX_WORDS} words with no punctuation between, or start a comment with '# '"
+                    f"write 1 to {_MAX_WORDS} words, or start a comment with '# '"
                 )
 
 
@@ -212,9 +212,9 @@ class ListFiles:
     def _blocked(self) -> set[str]:
         """Collect the blocked phrases with their aliases, which are the same phrases under other names."""
         entries = [entry for line in self._block.lines for entry in line]
-        folded = {entry.folded for entry in entries}
+        folded = set(_forms(entries))
         for line in self._alias.lines:
-            if any(entry.folded in folded for entry in line):
+            if folded.intersection(_forms(line)):
                 entries += line
         return {entry.phrase for entry in entries}
 
@@ -223,10 +223,10 @@ class ListFiles:
         owners: dict[str, list[_Entry]] = {}
         lines, problems = [], []
         for line in self._alias.lines:
-            other = next((owners[entry.folded] for entry in line if entry.folded in owners), None)
+            other = next((owners[form] for form in _forms(line) if form in owners), None)
             if other is None:
                 lines.append(line)
-                owners |= {entry.folded: line for entry in line}
+                owners |= dict.fromkeys(_forms(line), line)
             elif _group(other[0].phrase, other) != _group(line[0].phrase, line):
                 problems.append(
                     f"{self._alias.name}, line {line[0].line}: a phrase there also stands on line {other[0].line}; "
@@ -238,7 +238,7 @@ class ListFiles:
         owners = {folded: group for group in aliases for folded in group.folded}
         watched: dict[tuple[str, ...], Group] = {}
         for entry in (entry for line in self._watch.lines for entry in line):
-            group = owners.get(entry.folded) or _group(entry.phrase, [entry])
+            group = owners.get(entry.folded[0]) or _group(entry.phrase, [entry])
             if len(watched) == MAX_WATCHED and group.folded not in watched:
                 problem = f"{self._watch.name}, line {entry.line}: the list has too many phrases"
                 return tuple(watched.values()), [f"{problem}; keep it to {MAX_WATCHED}"]
@@ -247,7 +247,11 @@ class ListFiles:
 
 
 def _group(name: str, entries: list[_Entry]) -> Group:
-    return Group(name, tuple(dict.fromkeys(entry.folded for entry in entries)))
+    return Group(name, _forms(entries))
+
+
+def _forms(entries: list[_Entry]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(form for entry in entries for form in entry.folded))
 
 
 def _named(aliases: list[list[_Entry]], blocklist: Blocklist) -> tuple[Group, ...]:
@@ -273,11 +277,11 @@ def lines_of(
     return read_list(given, max_bytes, lenient=lenient) if isinstance(given, str | PathLike) else given
 
 
-def _phrases(given: PhraseList | None, name: str) -> Iterator[tuple[int, list[str]]]:
+def _phrases(given: PhraseList | None, name: str, is_watch_list: bool) -> Iterator[tuple[int, list[str]]]:
     """Yield the number and the phrases of each line that has any."""
     count = 0
     for number, line in enumerate(lines_of(given, MAX_LIST_BYTES, lenient=True), 1):
-        phrases = [cell for each in _SEPARATOR.split(line) if (cell := " ".join(each.split()).strip('"“” '))]
+        phrases = phrases_of(line, keep_abbreviations=is_watch_list)
         if phrases and not is_comment(line):
             if (count := count + len(phrases)) > MAX_LISTED:
                 raise InputError(f"{name} has over {MAX_LISTED:,} phrases; shorten it")

@@ -6,11 +6,10 @@ import numpy as np
 
 from phrasetide.engine.phrase_lists import Group
 from phrasetide.state.log.extents import Extent
-from phrasetide.state.log.tokens import document_starts
 from phrasetide.state.window import Window
-from phrasetide.support.arrays import Ints, Longs
-from phrasetide.text.keys import word_keys
-from phrasetide.text.matching import FIRST, PHRASE, PhraseSet, without_overlaps
+from phrasetide.support.arrays import Longs
+from phrasetide.text.matching import FIRST, PHRASE, without_overlaps
+from phrasetide.text.searching import DOCUMENT, PLACES_A_TOKEN, PhraseSearch, Units
 
 BUCKET, GROUP, OCCURRENCES, DOCUMENTS, _POSITION = range(5)
 _TOKENS_AT_ONCE = 1 << 20
@@ -24,8 +23,10 @@ class PhraseTracker:
 
     def __init__(self, groups: Sequence[Group]) -> None:
         self.groups = tuple(groups)
-        self._phrases = PhraseSet([text for group in groups for text in group.folded])
-        self._owners = np.repeat(np.arange(len(groups)), [len(group.folded) for group in groups])
+        numbers = {text: n for n, text in enumerate({text for group in groups for text in group.folded})}
+        self._phrases = PhraseSearch(list(numbers))
+        self._members = [[numbers[text] for text in group.folded] for group in groups]
+        """The numbers of each group's phrases. Groups may share one, as 巴黎奥运 and 巴黎 奥运 do."""
         self._rows: Longs = np.zeros((0, 5), np.int64)
         self._read_up_to = 0
 
@@ -43,13 +44,12 @@ class PhraseTracker:
         )
         parts = self._still_held(extents, log.spilled_buckets if window.slides else None)
         if unread:
-            table = word_keys(log.words)
+            units = Units.of(log.words)
             sizes = np.cumsum([extent.stop - extent.start for extent in unread]) // _TOKENS_AT_ONCE
             for numbers in np.split(np.arange(len(unread)), np.flatnonzero(np.diff(sizes)) + 1):
                 some = [unread[number] for number in numbers.tolist()]
-                tokens = log.tokens(some)
-                found = self._phrases.find(log.words_of(tokens), table)
-                parts += self._count_by_extent(some, tokens, found)
+                found = self._phrases.search(log.words_of(log.tokens(some)), units)
+                parts += self._count_by_extent(some, found)
         self._rows, self._read_up_to = np.concatenate(parts), log.position
         return self._rows[:, :4] if before is None else self._rows[self._rows[:, _POSITION] < before, :4]
 
@@ -65,19 +65,22 @@ class PhraseTracker:
             joined[:, column] = np.bincount(groups, others[:, column])
         return [live, joined]
 
-    def _count_by_extent(self, extents: list[Extent], tokens: Ints, found: Ints) -> list[Longs]:
+    def _count_by_extent(self, extents: list[Extent], found: Longs) -> list[Longs]:
         """Turn the matches in these extents into a row for each group and extent."""
-        openings = document_starts(tokens)
         ends = np.cumsum([extent.stop - extent.start for extent in extents])
         buckets, positions = np.array([(extent.bucket, extent.start) for extent in extents]).T
-        owners, rows = self._owners[found[:, PHRASE]], []
-        for group in np.unique(owners).tolist():
+        seen, rows = set(np.unique(found[:, PHRASE]).tolist()), []
+        for group, members in enumerate(self._members):
+            if seen.isdisjoint(members):
+                continue
             # "Trump" in "Donald Trump" is one mention.
-            places = without_overlaps(found[owners == group])[:, FIRST]
+            mentions = without_overlaps(found[np.isin(found[:, PHRASE], members)])
             holders, firsts, occurrences = np.unique(
-                np.searchsorted(ends, places, "right"), return_index=True, return_counts=True
+                np.searchsorted(ends, mentions[:, FIRST] // PLACES_A_TOKEN, "right"),
+                return_index=True,
+                return_counts=True,
             )
-            is_new_document = np.diff(np.searchsorted(openings, places), prepend=-1) != 0
+            is_new_document = np.diff(mentions[:, DOCUMENT], prepend=-1) != 0
             documents = np.add.reduceat(is_new_document, firsts, dtype=np.int64)
             columns = (
                 buckets[holders],

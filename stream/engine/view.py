@@ -10,6 +10,7 @@ import numpy as np
 from phrasetide.engine.phrase_lists import Group, Lists
 from phrasetide.engine.phrase_tracker import BUCKET, DOCUMENTS, GROUP, OCCURRENCES
 from phrasetide.engine.story_tracker import StoryTracker
+from phrasetide.ranking.chinese_text import ChineseText, table_counts
 from phrasetide.ranking.curation import Alias, Curated, curate
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge.base import KnowledgeBase
@@ -19,7 +20,6 @@ from phrasetide.ranking.trends.recent import Recent
 from phrasetide.ranking.trends.stories import Story, find_stories
 from phrasetide.schema import Event, Snapshot, Trend, Watched, WindowSummary
 from phrasetide.settings import Settings
-from phrasetide.state.ngrams import nodes
 from phrasetide.state.window_counts import WindowCounts
 from phrasetide.support.arrays import Longs
 from phrasetide.text.keys import word_keys
@@ -40,6 +40,7 @@ class WindowView:
     """The phrase tracker's rows for `tracked`."""
     knowledge: KnowledgeBase
     settings: Settings
+    chinese: ChineseText
 
     @cached_property
     def scored(self) -> Scored:
@@ -57,11 +58,8 @@ class WindowView:
     @cached_property
     def curated(self) -> Curated:
         """The candidates with the block list and the aliases applied."""
-        aliases = [
-            Alias(group.name, word_keys(group.folded).keys.tolist(), *self._totals(group)[:2])
-            for group in self.lists.aliases
-        ]
-        return curate(self.scored, self.lists.blocklist, aliases)
+        aliases = [Alias(group.name, group.folded, *self._totals(group)[:2]) for group in self.lists.aliases]
+        return curate(self.scored, self.lists.blocklist, aliases, self.chinese)
 
     def ranking(self, top: int) -> Ranking:
         return listing(self.scored, self.curated, self.settings, top)
@@ -110,10 +108,8 @@ class WindowView:
         totals = (rows[:, OCCURRENCES], rows[:, DOCUMENTS], rows[is_recent, DOCUMENTS])
         occurrences, documents, recent = (int(np.sum(column)) for column in totals)
         if self.window_counts.max_error:  # it may have been tracked only since some documents were spilled
-            grams = self.scored.found.grams
-            counted = grams.nodes[np.isin(grams.key, word_keys(group.folded).keys)]
-            occurrences = int(counted[:, nodes.COUNT].max(initial=occurrences))
-            documents = int(counted[:, nodes.DOCUMENTS].max(initial=documents))
+            counted = table_counts(self.scored.found.grams, word_keys(group.folded).keys)
+            occurrences, documents = np.maximum(counted.max(axis=0), (occurrences, documents)).tolist()
         return occurrences, documents, recent
 
     def _watched(self, group: Group) -> Watched:

@@ -69,9 +69,9 @@ class KeyphraseFinder:
         """The statistics of an engine's window, which are used in place of the corpus's. It may be replaced."""
         if engine:
             self.background = Background(engine.view().quality)
-            self.segmenter = engine.segmenter
+            self.segmenter = engine.segmenter.guessing()
         else:
-            self.segmenter = new_segmenter(Settings(segmenter=segmenter, user_dict=user_dict))
+            self.segmenter = new_segmenter(Settings(segmenter=segmenter, user_dict=user_dict)).guessing()
         self._lists = [ListFiles(Settings(block=block), self.segmenter)]
         self._lists += [engine.lists] if engine else []
         self._blocklist: tuple[object, Blocklist] = ((), Blocklist())
@@ -142,7 +142,7 @@ class KeyphraseFinder:
         """Make a method with all that it needs learnt, so that threads may share it."""
         if method == "take":
             new = [(each.word, None) for each in new_words(corpus.batches, NEW_WORDS)]
-            segmenter = Segmenter(self.segmenter.library, [*self.segmenter.user_words, *new])
+            segmenter = Segmenter(self.segmenter.library, [*self.segmenter.user_words, *new], guesses=True)
             return lambda texts: take(Texts(texts.documents, segmenter) if new else texts)
         if method == "cnkprank":
             statistics = cnkprank.learn(corpus.labelled, cnkprank.default_statistics())

@@ -4,19 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phrasetide.ranking.chinese_text import ChineseText, table_counts
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.phrases.scorers import Scored
 from phrasetide.ranking.spelling import spell
 from phrasetide.state.ngrams.nodes import DOCUMENTS
-from phrasetide.support.arrays import Bools, Ints
+from phrasetide.support.arrays import Bools, Ints, Longs
 from phrasetide.text.blocking import Blocklist
+from phrasetide.text.keys import key_text, word_keys
 
 
 class Alias(NamedTuple):
     """A group of phrases that is shown as one, with the combined counts of its members."""
 
     name: str
-    keys: list[int]
+    folded: tuple[str, ...]
     occurrences: int
     documents: int
 
@@ -30,34 +32,58 @@ class Curated(NamedTuple):
     """For each row, the row that stands for it: itself, or the best of its aliases."""
     counts: Ints
     documents: Ints
-    names: dict[int, str]
-    """The alias's name, for each row that stands for an alias."""
+    """This and `counts` are of whole words. `totals` has the figures to show."""
+    aliases: dict[int, Alias]
+    """The alias of each row that stands for one."""
+    chinese: ChineseText
 
     def shown_as(self, rows: list[int]) -> list[str]:
         """Give each row's text: the name of its alias, or else its commonest spelling."""
-        return list(map(self.names.get, rows, spell(self.grams, rows)))
+        spelt = zip(rows, spell(self.grams, rows), strict=True)
+        return [self.aliases[row].name if row in self.aliases else text for row, text in spelt]
+
+    def folded(self, row: int) -> tuple[str, ...]:
+        """List the folded texts that count as a row."""
+        return self.aliases[row].folded if row in self.aliases else (key_text(self.grams.folded(row)),)
+
+    def totals(self, rows: Longs) -> Longs:
+        """Count each row's occurrences and documents as a search would. It may read the whole window's Chinese."""
+        grams, words = self.grams, self.grams.words.keys
+        totals = np.column_stack([self.counts[rows], self.documents[rows]]).astype(np.int64)
+        if not (self.chinese.blocks or grams.window_counts.max_error):
+            return totals
+        is_han = words.starts_han | words.ends_han
+        searched = np.flatnonzero(
+            [any(is_han[grams.last[grams.path(row)]]) and row not in self.aliases for row in rows.tolist()]
+        )
+        keys, firsts, places = np.unique(grams.key[rows[searched]], return_index=True, return_inverse=True)
+        if len(keys):
+            distinct = searched[firsts]
+            aligned = table_counts(grams, keys) if grams.window_counts.max_error else totals[distinct]
+            phrases = [self.folded(row)[0] for row in rows[distinct].tolist()]
+            totals[searched] = self.chinese.counts(phrases, aligned)[places]
+        return totals
 
     def allows(self, rows: list[int]) -> Bools:
         """Tell which rows the block list allows. It spells them, so ask only about those that would be shown."""
         return self.blocklist.allows(self.shown_as(rows)) if self.blocklist else np.ones(len(rows), np.bool_)
 
 
-def curate(scored: Scored, blocklist: Blocklist, aliases: list[Alias]) -> Curated:
+def curate(scored: Scored, blocklist: Blocklist, aliases: list[Alias], chinese: ChineseText) -> Curated:
     """Merge each alias's rows into the best of them: a phrase before a word, then the highest score."""
     grams = scored.found.grams
     same = np.arange(len(grams.count), dtype=np.int32)
     counts, documents = grams.count.copy(), grams.nodes[:, DOCUMENTS].copy()
-    names = {}
+    merged = {}
     if aliases:
         scores = np.full(len(same), -np.inf)
         scores[scored.found.rows] = scored.scores - 1e9 * ~scored.presentable
-        listed = np.flatnonzero(
-            np.isin(grams.key, np.array([key for each in aliases for key in each.keys], np.uint64))
-        )
-        for alias in aliases:
-            rows = listed[np.isin(grams.key[listed], np.array(alias.keys, np.uint64))]
+        keys = [word_keys(alias.folded).keys for alias in aliases]
+        listed = np.flatnonzero(np.isin(grams.key, np.concatenate(keys)))
+        for alias, own in zip(aliases, keys, strict=True):
+            rows = listed[np.isin(grams.key[listed], own)]
             if len(rows):
                 best = int(rows[np.lexsort((grams.key[rows], scores[rows], grams.length[rows] > 1))[-1]])
-                same[rows], names[best] = best, alias.name
+                same[rows], merged[best] = best, alias
                 counts[best], documents[best] = alias.occurrences, alias.documents
-    return Curated(grams, blocklist, same, counts, documents, names)
+    return Curated(grams, blocklist, same, counts, documents, merged, chinese)

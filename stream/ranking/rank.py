@@ -38,7 +38,7 @@ def listing(scored: Scored, curated: Curated, settings: Settings, top: int) -> R
         raise SettingsError("top must be 1 or more")
     rows = scored.found.rows
     wanted = (scored.presentable & is_long_enough(scored.found, settings.min_words)) | np.isin(
-        rows, [*curated.names]
+        rows, [*curated.aliases]
     )
     eligible = np.flatnonzero(wanted & (curated.same[rows] == rows))
     best = _best(scored, curated, eligible, top, distinct=settings.scorer != "paper")
@@ -47,8 +47,7 @@ def listing(scored: Scored, curated: Curated, settings: Settings, top: int) -> R
     columns = zip(
         curated.shown_as(shown.rows.tolist()),
         scored.scores[best].round(_DECIMALS).tolist(),
-        curated.counts[shown.rows].tolist(),
-        curated.documents[shown.rows].tolist(),
+        *curated.totals(shown.rows).T.tolist(),
         [dict(zip(scored.features, values, strict=True)) for values in features.T.round(_DECIMALS).tolist()],
         strict=True,
     )

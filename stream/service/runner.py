@@ -120,7 +120,7 @@ class Runner:
             log.info("%s was restored, so it goes on as stream %s", store.folder, state.stream)
             self.publisher.withdraw()
         self.publisher.resend()
-        engine.resume(state.bucket, state.time, state.saved(store))
+        engine.resume(state.bucket, state.time, state.saved(store, engine))
         engine.ingester.timestamps.is_live = inputs.live
         engine.ingester.timestamps.may_run_ahead = not inputs.live or len(inputs.sources) == 1
         migrate(store, state, engine, inputs.sources)

@@ -15,17 +15,18 @@ from msgspec.structs import replace
 from phrasetide.schema import Event, Phrase, Snapshot, Trend, Watched
 from phrasetide.state.log.tokens import Tokens
 from phrasetide.state.log.vocabulary import Vocabulary
-from phrasetide.support.arrays import Bools, Bytes, Chars, Hashes, Ints, Longs
-from phrasetide.text.characters import FILLER, HAN
+from phrasetide.support.arrays import Bools, Hashes, Ints
+from phrasetide.text.characters import FILLER
 from phrasetide.text.fold import fold
 from phrasetide.text.keys import key_text, word_keys
-from phrasetide.text.languages.chinese import Segmenter
+from phrasetide.text.languages.chinese import ByCharacter
 from phrasetide.text.markup import strip_markup
 from phrasetide.text.tokenizer import source_spans, tokenize
 
 Row = TypeVar("Row", Phrase, Trend, Watched)
 
 MASK = "█"
+_BREAK = "\n"
 _JOINT = re.compile(r"[\s_‐‑·•‧・-]+")
 _GLUE = re.compile(r"[<@*\[_]|(?<=\S)(?:[-‐‑–/.:=?&+·•‧・]|['’](?![tT]\b))(?=\S)")
 """What hides a word from the tokenizer, in a compound, an address, a handle or markup."""
@@ -137,8 +138,8 @@ class Blocklist:
     def _ends(self, words: Ints, names: list[str], at: int) -> Iterator[int]:
         """Yield the last token of each blocked phrase that starts at token `at`."""
         run, place = "", 0
-        while words[at] >= 0:
-            run += names[words[at]] + " "
+        while at < len(words):  # two breaks part documents, and no phrase has two in a row
+            run += (names[words[at]] if words[at] >= 0 else _BREAK) + " "
             place = bisect_left(self._phrases, run, place)
             if place == len(self._phrases) or not self._phrases[place].startswith(run):
                 return
@@ -147,33 +148,19 @@ class Blocklist:
             at += 1
 
 
-class _ByCharacter(Segmenter):
-    """A segmenter that makes a token of each Chinese character."""
-
-    def split(
-        self, chars: Chars, kinds: Bytes, plain: Chars, starts: Ints, ends: Ints, bounds: Longs
-    ) -> tuple[Ints, Ints]:
-        is_han = (starts >= 0) & (kinds[chars[starts.clip(0)]] == HAN)
-        sizes = np.where(is_han, ends - starts, 1)
-        firsts = np.append(0, np.cumsum(sizes))
-        bounds[:] = firsts[bounds]
-        new_starts = np.repeat(starts - firsts[:-1], sizes) + np.arange(firsts[-1])
-        new_ends = np.where(np.repeat(is_han, sizes), new_starts + 1, np.repeat(ends, sizes))
-        return new_starts.astype(np.int32), new_ends.astype(np.int32)
-
-
 def _read(texts: Sequence[str]) -> tuple[Tokens, Ints, list[str]]:
     """Tokenize, and give the tokens, the number of each one's folded word (negative for a break), and the words."""
-    tokens, vocabulary = tokenize(texts, _ByCharacter()), Vocabulary(fold)
+    tokens, vocabulary = tokenize(texts, ByCharacter()), Vocabulary(fold)
     return tokens, vocabulary.words_of(vocabulary.intern(tokens)), vocabulary.words
 
 
 def _folded(phrases: Sequence[str]) -> Iterator[str]:
-    """Fold each phrase into words with a space after each. One with a break inside is left out."""
+    """Fold each phrase into words with a space after each. One with breaks inside is given with and without."""
     tokens, words, names = _read(phrases)
     for start, stop in pairwise(tokens.bounds.tolist()):
-        if (run := words[start + 1 : stop - 1].tolist()) and min(run) >= 0:
-            yield "".join(names[word] + " " for word in run)
+        if run := words[start + 1 : stop - 1].tolist():
+            yield "".join(names[word] + " " for word in run if word >= 0)
+            yield "".join((names[word] if word >= 0 else _BREAK) + " " for word in run)
 
 
 def _forms(phrase: str) -> set[str]:

@@ -92,7 +92,7 @@ def test_aliases_trend_together(listed):
 
 @pytest.mark.parametrize(
     ("option", "text", "message"),
-    [("block", "fine\nwhat? no", "line 2"), ("alias", "one = two\nthree = two", "line 2: .* on line 1")],
+    [("block", "fine\n?!", "line 2"), ("alias", "one = two\nthree = two", "line 2: .* on line 1")],
 )
 def test_a_bad_line_is_an_error_at_the_start(option, text, message, listed):
     with pytest.raises(PhrasetideError, match=message):
@@ -138,7 +138,7 @@ def test_beside_a_run_a_list_that_is_gone_or_bad_neither_stops_nor_unblocks(list
     block, watch, state = listed("block", "rail repair"), listed("watch", "bus fare"), tmp_path / "state"
     replay(write_lines(tmp_path / "a.jsonl", ROWS), "--block", block, "--watch", watch, "--state", state)
     block.unlink()
-    listed("watch", "what? no")
+    listed("watch", "?!")
     assert load_as_published(state).engine.explain("rail repair", 50, StoryTracker()).verdict.rule == "block"
     assert stored_snapshot(state, 50).watched[0].phrase == "bus fare"
 
@@ -166,9 +166,7 @@ class Edited:
 
 def test_a_bad_line_costs_only_itself_and_is_named_but_not_quoted(tmp_path, caplog):
     lists = Edited(tmp_path)
-    lists.write(
-        block="red fox\nhush? hush\ngrey heron", watch="?!\nbus fare", alias="a1 = b1\nc1 = b1\nd1 = e1"
-    )
+    lists.write(block="red fox\n@hush\ngrey heron", watch="?!\nbus fare", alias="a1 = b1\nc1 = b1\nd1 = e1")
     now = lists.after(0)
     assert now.blocked == ("grey heron", "red fox")
     assert [group.name for group in now.watched + now.aliases] == ["bus fare", "a1", "d1"]
@@ -231,7 +229,7 @@ def test_only_a_sound_list_that_has_stopped_changing_unblocks(tmp_path):
     lists = Edited(tmp_path, block="red fox\ngrey heron")
     lists.paths["block"].unlink()
     assert lists.after(3600).blocked == ("grey heron", "red fox")
-    lists.write(block="red? fox\ngrey heron")
+    lists.write(block="@fox\ngrey heron")
     assert lists.after(3600).blocked == ("grey heron", "red fox")
     lists.write(block="grey heron")
     assert lists.after(UNBLOCK_AFTER_S - 1).blocked == ("grey heron", "red fox")

@@ -40,7 +40,7 @@ def check(miner, documents):
     """Assert that the counts and the commonest spellings equal those of a naive count."""
     window = miner.view().window
     inside = [text for time, text in documents if seconds(window.start) <= time / 1000 < seconds(window.end)]
-    counts, holders, spellings = naive_counts(inside, miner.settings.max_words + 1)
+    counts, holders, spellings = naive_counts(inside, miner.view().window_counts.depth)
     assert window.documents == len(inside)
     assert table_counts(miner) == {g: (n, holders[g]) for g, n in counts.items() if n >= window.min_count}
 
@@ -80,7 +80,7 @@ def check_bounds(mined, documents):
     view = mined.view()
     window = view.window
     inside = [text for time, text in documents if seconds(window.start) <= time / 1000 < seconds(window.end)]
-    counts, holders, _ = naive_counts(inside, mined.settings.max_words + 1)
+    counts, holders, _ = naive_counts(inside, view.window_counts.depth)
     found = table_counts(mined)
     assert window.documents == len(inside)
     for gram, (count, held) in found.items():

@@ -216,7 +216,7 @@ def test_no_output_shows_a_blocked_phrase_or_a_secret(tmp_path, site, broker, mo
         eventually(lambda: sum(bool(each["problem"]) for each in status()["inputs"]) == 2)
         eventually(lambda: "is back" in str(status()["newest"]))
         eventually(lambda: posts["failing"] and re.search(BLOCKED_LATER, str(posts["sound"])))
-        (tmp_path / "block").write_text("heat pump\n郑钦文\nheat pump? 郑钦文\n", encoding="utf-8")
+        (tmp_path / "block").write_text("heat pump\n郑钦文\n@heat_pump@郑钦文\n", encoding="utf-8")
         eventually(lambda: "block, line 3" in (tmp_path / "log").read_text())
         during = served(port)
         process.terminate()

@@ -185,7 +185,7 @@ def test_beyond_loopback_a_token_is_required():
 def test_phrases_exports_and_weights(port):
     assert json.loads(get(port, f"/api/phrases/{quote('固态电池')}")[1])["verdict"]["rule"] == "listed"
     assert json.loads(get(port, "/api/phrases/TCP%2FIP")[1])["count"] == 0
-    assert [get(port, f"/api/phrases/{text}")[0] for text in ("a,%20b", "", "x" * 201)] == [400, 400, 414]
+    assert [get(port, f"/api/phrases/{text}")[0] for text in (",%20!", "", "x" * 201)] == [400, 400, 414]
     assert get(port, "/api/phrases.csv")[1].startswith("\ufeffrank,phrase,score")
     assert get(port, "/api/trending.csv")[1].startswith("\ufeffrank,phrase,score")
     weights = json.loads(get(port, "/api/weights")[1])

@@ -7,6 +7,7 @@ import numpy as np
 
 from phrasetide.ranking.grams import Grams, Links, Words
 from phrasetide.ranking.phrases.candidates import Candidates, from_rows, is_name, passes_filters
+from phrasetide.ranking.phrases.unlisted import INSEPARABLE, unlisted_words
 from phrasetide.settings import Settings
 from phrasetide.state.ngrams.nodes import (
     AFTER_BREAK,
@@ -29,8 +30,6 @@ _DATE_WORDS = (
 _PERIODS = (
     "time second minute hour day week month quarter year decade morning afternoon evening night weekend"
 )
-INSEPARABLE = 0.85
-"""An N-gram that is this often inside a longer one is the same phrase, cut short or padded."""
 
 
 class Shape(IntEnum):
@@ -49,6 +48,8 @@ class Shape(IntEnum):
     RUNS_ON = 7
     """An N-gram of `max_words` words that is only a stretch of something longer."""
     TOO_LONG = 8
+    FRAGMENT = 9
+    """A part of a Chinese word that the dictionary lacks, such as 张本智 of 张本智和."""
 
 
 # Bits of a word's role.
@@ -116,11 +117,28 @@ class Shapes:
         return _word_roles(self.grams.words)
 
     @cached_property
+    def is_unlisted(self) -> Bools:
+        """Which rows of `grams` are one Chinese word that the dictionary lacks."""
+        return unlisted_words(self.grams)
+
+    @cached_property
+    def sizes(self) -> Bytes:
+        """The number of words of each row, where an unlisted word counts as one."""
+        grams = self.grams
+        sizes = grams.length.astype(np.uint8)
+        for level in grams.levels[1:] if self.is_unlisted.any() else ():
+            shorter = np.minimum(sizes[grams.prefix[level]], sizes[grams.suffix[level]])
+            sizes[level] = np.where(self.is_unlisted[level], 1, shorter + 1)
+        return sizes
+
+    @cached_property
     def by_row(self) -> Bytes:
         """The `Shape` of each row of `grams`."""
         grams = self.grams
-        shapes, seen = np.zeros(len(grams.count), np.uint8), np.zeros(len(grams.count), np.int32)
-        _classify(grams.order[1:], grams.links, grams.nodes, self.roles, self._max_words, seen, shapes)
+        shapes, seen = np.zeros(len(grams.count), np.uint8), np.zeros((len(grams.count), 3), np.int32)
+        fits = (self.sizes <= self._max_words) & (grams.length < grams.window_counts.depth)
+        words = (self.roles, grams.words.keys.characters)
+        _classify(grams.order[1:], grams.links, grams.nodes, *words, self.is_unlisted, fits, seen, shapes)
         return shapes
 
 
@@ -131,7 +149,8 @@ def quality_candidates(shapes: Shapes, settings: Settings) -> Candidates:
     doubtful = found.where(~kept)
     # A higher --min-pmi is a wish to be strict, and then names get no favour.
     lenient = (doubtful.length == 1) | (settings.min_pmi <= Settings.min_pmi)
-    kept[~kept] = (is_name(doubtful) | (shapes.by_row[doubtful.rows] == Shape.TITLE)) & lenient
+    is_proper = (shapes.by_row[doubtful.rows] == Shape.TITLE) | shapes.is_unlisted[doubtful.rows]
+    kept[~kept] = (is_name(doubtful) | is_proper) & lenient
     return found.where(kept)
 
 
@@ -141,27 +160,38 @@ def _classify(
     links: Links,
     nodes: Ints,
     roles: Ints,
-    max_words: int,
+    characters: Ints,
+    is_unlisted: Bools,
+    fits: Bools,
     seen: Ints,
     shapes: Bytes,
 ) -> None:
     """Give each N-gram its `Shape`, from the shortest to the longest.
 
-    `seen` gathers the roles of all the words of an N-gram, but _UNIT only where a number comes before it.
+    `seen` gathers the roles of an N-gram's first word, of its last, and of all, but _UNIT only where a number comes
+    before it. The pieces of an unlisted word have no roles of their own. `fits` marks those that are short enough.
     """
     prefix, suffix, first, last, length, count = links
     for row in order:
-        above, head, tail = prefix[row], roles[first[row]], roles[last[row]]
-        after_number = above and roles[last[above]] & _NUMBER
-        seen[row] = seen[above] | (tail if after_number else tail & ~_UNIT)
-        if length[row] <= max_words:
-            shapes[row] = _shape(nodes[row], count[above], length[row], head, tail, seen[row])
-            continue
+        above, below, head, tail = prefix[row], suffix[row], roles[first[row]], roles[last[row]]
+        added = (tail, head)
+        if above:
+            head, tail = seen[above, 0], seen[below, 1]
+        every = seen[above, 2] | (added[0] if above and seen[above, 1] & _NUMBER else added[0] & ~_UNIT)
+        every &= seen[below, 2] | added[1] | ~_VERBAL
+        if is_unlisted[row] and every & _SUBSTANTIAL and not head & _NUMBER:
+            head = tail = every = HAN | _SUBSTANTIAL
+        seen[row, 0], seen[row, 1], seen[row, 2] = head, tail, every
         shapes[row] = Shape.TOO_LONG.value
-        if max_words >= 3:
-            for part, added in ((above, tail), (suffix[row], head)):
-                if count[row] >= INSEPARABLE * count[part] and not added & STOP:
-                    shapes[part] = Shape.RUNS_ON.value
+        if fits[row]:
+            shapes[row] = _shape(nodes[row], count[above], length[row], head, tail, every)
+        for part, word in ((above, last[row]), (below, first[row])):
+            if not part or count[row] < INSEPARABLE * count[part] or shapes[part] > Shape.TITLE.value:
+                continue
+            if is_unlisted[row] and (length[part] > 1 or characters[last[part]] < 3):
+                shapes[part] = Shape.FRAGMENT.value
+            elif not (fits[row] or roles[word] & STOP) and length[part] >= 3:
+                shapes[part] = Shape.RUNS_ON.value
 
 
 @helper

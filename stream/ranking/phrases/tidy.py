@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from phrasetide.ranking.grams import Links
 from phrasetide.ranking.phrases.candidates import Candidates, is_name
-from phrasetide.ranking.phrases.shapes import HAN, INSEPARABLE, STOP, TRAILING
+from phrasetide.ranking.phrases.shapes import HAN, STOP, TRAILING
+from phrasetide.ranking.phrases.unlisted import INSEPARABLE
 from phrasetide.support.arrays import Bools, Bytes, Floats, Ints
 from phrasetide.support.jit import kernel
 

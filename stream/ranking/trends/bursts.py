@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phrasetide.ranking.curation import Curated
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.trends.recent import Recent, Scanner
 from phrasetide.state.changes import Period
 from phrasetide.state.hourly_counts import pair_key
 from phrasetide.state.ngrams.nodes import AS_NAME, IN_PROSE
-from phrasetide.support.arrays import Bools, Floats, Ints
+from phrasetide.support.arrays import Bools, Bytes, Floats, Ints, Longs
 
 MIN_DOCUMENTS = 3
 _SWING = 1.5
@@ -33,9 +34,9 @@ class Burst(NamedTuple):
     row: int
     score: float
     expected: float
-    recent: Ints
+    recent: Longs
     """The numbers of the recent documents that have it."""
-    copied: Ints
+    copied: Longs
     """The numbers of all the documents of `Recent` that have it, the earlier ones included."""
 
 
@@ -55,39 +56,36 @@ def surprise(recent: Floats, expected: Floats, exposure: float) -> Floats:
 
 
 def find_bursts(
-    grams: Grams,
+    curated: Curated,
     recent: Recent,
     scanner: Scanner,
     eligible: Bools,
-    same: Ints,
-    documents: Ints,
+    sizes: Bytes,
     *,
     cap_authors: bool,
 ) -> list[Burst]:
     """Find the eligible N-grams that have risen, the strongest first.
 
-    A first test uses plain counts of documents. Those that pass are tested again with each author's documents
-    capped, and with the daily and weekly patterns added to what is expected. `same` leads from an alias to
-    the row that stands for it, in `documents` too.
+    A first test uses plain counts of documents. Those that pass are tested again with the counts that a search
+    gives, with each author's documents capped, and with the daily and weekly patterns added to what is expected.
+    `sizes` has each N-gram's number of words.
     """
+    grams, same, documents = curated.grams, curated.same, curated.documents
     labels = np.where(eligible[same], same, -1).astype(np.int32)
     counts = scanner.recent_documents(labels)
     rows = np.flatnonzero(counts >= MIN_DOCUMENTS)
-    thresholds = _thresholds(grams, eligible, documents)[rows]
+    thresholds = _thresholds(grams, eligible, documents, sizes)[rows]
     expected = (documents[rows] - counts[rows]).clip(0) * recent.exposure
     scores = surprise(counts[rows].astype(np.float64), expected, recent.exposure)
     passed = np.flatnonzero(scores >= thresholds)
     order = passed[np.lexsort((grams.key[rows[passed]], -scores[passed]))[:_MAX_BURSTS]]
     if not len(order):
         return []
-    rows, expected, thresholds = rows[order], expected[order], thresholds[order]
+    rows, thresholds = rows[order], thresholds[order]
 
-    numbers = np.full(len(labels), -1, np.int32)
-    numbers[rows] = np.arange(len(rows))
-    copied = scanner.postings(
-        numbers[same], int(documents[rows].sum()) + grams.window_counts.max_error * len(rows)
-    )
+    copied = scanner.postings(list(map(curated.folded, rows.tolist())), curated.chinese.units)
     latest = [each[each >= recent.first_document] for each in copied]
+    expected = (curated.totals(rows)[:, 1] - [*map(len, latest)]).clip(0) * recent.exposure
     cap_authors = cap_authors and _has_many_authors(recent.authors)
     capped = np.array(
         [_capped_documents(recent.authors[each]) if cap_authors else len(each) for each in latest], np.float64
@@ -104,16 +102,16 @@ def find_bursts(
     return sorted(kept, key=lambda burst: -burst.score)
 
 
-def _thresholds(grams: Grams, eligible: Bools, documents: Ints) -> Floats:
+def _thresholds(grams: Grams, eligible: Bools, documents: Ints, sizes: Bytes) -> Floats:
     """Compute the score that each N-gram needs, with Bonferroni's correction for multiple tests.
 
     It is applied within each family of N-grams that are alike in kind, length and number of documents.
     """
     rows = np.flatnonzero(eligible & (documents >= MIN_DOCUMENTS))
     is_name = grams.nodes[rows, AS_NAME] >= (0.7 * grams.nodes[rows, IN_PROSE]).clip(1)
-    kinds = np.where(is_name, 2, grams.words.keys.ends_han[grams.last[rows]] & (grams.length[rows] < 3))
+    kinds = np.where(is_name, 2, grams.words.keys.ends_han[grams.last[rows]] & (sizes[rows] < 3))
     octaves = np.log2(documents[rows]).astype(np.int64)
-    families = (octaves * 3 + grams.length[rows].clip(max=3) - 1) * 3 + kinds
+    families = (octaves * 3 + sizes[rows].clip(max=3) - 1) * 3 + kinds
     thresholds = np.full(len(eligible), np.inf)
     tests = np.bincount(families)[families].clip(_MIN_TESTS)
     thresholds[rows] = np.log(tests) + _MARGINS[kinds]

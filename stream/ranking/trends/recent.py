@@ -1,5 +1,6 @@
 """Holds a copy of the newest documents, and finds which of them have each frequent N-gram."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from phrasetide.state.log.vocabulary import WORD
 from phrasetide.support.arrays import Ints, Longs
 from phrasetide.support.hash_table import VALUE, empty_table, find, insert_all
 from phrasetide.support.jit import kernel
+from phrasetide.text.matching import PHRASE
+from phrasetide.text.searching import DOCUMENT, PhraseSearch, Units
 
 SPANS_COPIED = 3
 """A story's series and its beginning are read from this many recent spans."""
@@ -38,58 +41,49 @@ class Recent(NamedTuple):
 
 
 class Scanner:
-    """Finds the frequent N-grams in the copied documents, by walking a trie of them from every token.
+    """Finds the frequent N-grams in the copied documents, by walking a trie of them from every token."""
 
-    In its methods, `labels` gives each row of `grams` the number under which to report it, or -1.
-    """
-
-    def __init__(self, grams: Grams, recent: Recent, max_words: int) -> None:
+    def __init__(self, grams: Grams, recent: Recent) -> None:
         self._recent = recent
-        rows = np.flatnonzero(grams.length <= max_words)[1:].astype(np.int32)
+        rows = np.flatnonzero(grams.length < grams.window_counts.depth)[1:].astype(np.int32)
         self._edges = empty_table(len(rows) * 3 // 2)
         insert_all(self._edges, np.column_stack([grams.prefix[rows], grams.last[rows], rows]))
-        numbers = np.full(len(grams.window_counts.words), -1, np.int32)
-        numbers[grams.words.ids] = np.arange(len(grams.unigrams))
+        self._numbers = np.full(len(grams.window_counts.words) + 1, -1, np.int32)
+        self._numbers[grams.words.ids] = np.arange(len(grams.unigrams))
         tokens = recent.tokens
-        self._words = numbers[grams.window_counts.spelling_rows[tokens.clip(0), WORD]]
-        self._words[tokens < 0] = -1
+        self._words = np.where(tokens < 0, tokens, grams.window_counts.spelling_rows[tokens.clip(0), WORD])
         self._starts = np.append(document_starts(tokens), len(tokens))
 
     def recent_documents(self, labels: Ints) -> Ints:
-        """Count, for each label, the documents of the recent span that have it."""
+        """Count, for each label, the documents of the recent span that have it. Each row has a label, or -1."""
         counts = np.zeros(int(labels.max()) + 1, np.int32)
-        starts = self._starts[self._recent.first_document :]
-        _scan(
-            self._edges,
-            self._words,
-            starts,
-            labels,
-            counts,
-            np.full_like(counts, -1),
-            np.empty((0, 2), np.int32),
+        first = self._recent.first_token
+        words, starts = (
+            self._numbers[self._words[first:].clip(-1)],
+            self._starts[self._recent.first_document :],
         )
+        _scan(self._edges, words, starts - first, labels, counts, np.full_like(counts, -1))
         return counts
 
-    def postings(self, labels: Ints, max_postings: int) -> list[Ints]:
-        """List, for each label, the copied documents that have it. `max_postings` must bound their total."""
-        counts, pairs = np.zeros(int(labels.max()) + 1, np.int32), np.empty((max_postings, 2), np.int32)
-        _scan(self._edges, self._words, self._starts, labels, counts, np.full_like(counts, -1), pairs)
-        pairs = pairs[: counts.sum()]
-        return np.split(pairs[np.argsort(pairs[:, 0], kind="stable"), 1], np.cumsum(counts)[:-1])
+    def postings(self, groups: Sequence[Sequence[str]], units: Units) -> list[Longs]:
+        """List, for each group of folded phrases, the copied documents in which a search finds one."""
+        numbers = {text: n for n, text in enumerate({text for group in groups for text in group})}
+        found = PhraseSearch(list(numbers)).search(self._words, units)
+        found = found[np.argsort(found[:, PHRASE], kind="stable")]
+        holders = np.split(found[:, DOCUMENT], np.searchsorted(found[:, PHRASE], np.arange(1, len(numbers))))
+        return [np.unique(np.concatenate([holders[numbers[text]] for text in group])) for group in groups]
 
-    def distinct_texts(self, documents: Ints, grams: Grams) -> int:
+    def distinct_texts(self, documents: Longs) -> int:
         """Count the distinct sequences of folded words among these documents."""
-        tokens, words = self._recent.tokens, grams.window_counts.spelling_rows[:, WORD]
-        pieces = (tokens[self._starts[number] : self._starts[number + 1]] for number in documents.tolist())
-        return len({words[piece[piece >= 0]].tobytes() for piece in pieces})
+        pieces = (
+            self._words[self._starts[number] : self._starts[number + 1]] for number in documents.tolist()
+        )
+        return len({piece[piece >= 0].tobytes() for piece in pieces})
 
 
 @kernel
-def _scan(
-    edges: Ints, words: Ints, starts: Longs, labels: Ints, counts: Ints, last_seen: Ints, pairs: Ints
-) -> None:
-    """Count each label once for each document that has it, and list (label, document) while `pairs` has room."""
-    found = 0
+def _scan(edges: Ints, words: Ints, starts: Longs, labels: Ints, counts: Ints, last_seen: Ints) -> None:
+    """Count each label once for each document that has it."""
     for document in range(len(starts) - 1):
         for start in range(starts[document], starts[document + 1]):
             row, at = 0, start
@@ -101,6 +95,3 @@ def _scan(
                 if label >= 0 and last_seen[label] != document:
                     last_seen[label] = document
                     counts[label] += 1
-                    if found < len(pairs):
-                        pairs[found, 0], pairs[found, 1] = label, document
-                        found += 1

@@ -113,16 +113,10 @@ def find_stories(scored: Scored, recent: Recent, curated: Curated, settings: Set
     grams = scored.found.grams
     if len(grams.count) == 1:
         return []
-    scanner = Scanner(grams, recent, settings.max_words)
+    scanner = Scanner(grams, recent)
     eligible = _may_trend(scored.shapes) | np.isin(grams.key, curated.blocklist.keys)
     bursts = find_bursts(
-        grams,
-        recent,
-        scanner,
-        eligible,
-        curated.same,
-        curated.documents,
-        cap_authors=not settings.keep_copies,
+        curated, recent, scanner, eligible, scored.shapes.sizes, cap_authors=not settings.keep_copies
     )
     members = _members(bursts, scored, settings)
     allowed = curated.allows([member.burst.row for member in members])
@@ -180,9 +174,10 @@ def _members(bursts: list[Burst], scored: Scored, settings: Settings) -> list[_M
     standing[whole] = np.unique(quality[found.rows][whole].round(6), return_inverse=True)[1] / max(
         whole.sum(), 1
     )
-    noun_like = np.isin(grams.words.classes[found.last], _NOUN_LIKE)
+    is_unlisted, sizes = scored.shapes.is_unlisted[found.rows], scored.shapes.sizes[found.rows].astype(int)
+    noun_like = np.isin(grams.words.classes[found.last], _NOUN_LIKE) | is_unlisted
     merits = 0.75 * whole + 0.5 * standing + 0.3 * is_name(found) + 0.5 * noun_like
-    merits += 0.1 * (found.length > 1) - 0.15 * (found.length - 3).clip(0)
+    merits += 0.1 * (sizes > 1) - 0.15 * (sizes - 3).clip(0)
     everyday = (
         (found.length == 1) & ~noun_like & ~is_name(found) & (grams.words.usualness[found.last] > _EVERYDAY)
     )
@@ -236,7 +231,7 @@ def _story(
         expected=round(burst.expected, 3),
         related=related,
         since=timestamp(int(recent.buckets[burst.copied[steps >= _onset(series)][0]])),
-        texts=scanner.distinct_texts(burst.recent, grams),
+        texts=scanner.distinct_texts(burst.recent),
         authors=len(np.unique(authors[authors != 0])) if authors.any() else None,
         series=series.tolist(),
     )

@@ -34,7 +34,7 @@ def load(reader: StateReader, **changes: Any) -> Loaded:
     engine = Engine.from_options(**options, strict_lists=is_strict)
     engine.lists.keep_blocked(published.blocked)
     run_state.adopt(engine, reader.folder)
-    engine.resume(run_state.bucket, run_state.time, run_state.saved(reader))
+    engine.resume(run_state.bucket, run_state.time, run_state.saved(reader, engine))
     return Loaded(engine, run_state, published.stories)
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from phrasetide.engine.engine import Engine
 from phrasetide.engine.phrase_lists import Lists
+from phrasetide.service.stored.recut import SEGMENTATION, Recutter
 from phrasetide.settings import Settings, describe
 from phrasetide.sources.documents import REASONS, Fault
 from phrasetide.sources.protocol import Position
@@ -65,6 +66,8 @@ class RunState(msgspec.Struct, kw_only=True):
     every: int | None = None
     """The step that was chosen for a replay that named none."""
     segmenter: str
+    segmentation: int = 1
+    """The version of the rules by which the stored Chinese was cut."""
     user_dictionary: str
     keep_copies: bool
     ranking: str = ""
@@ -117,9 +120,12 @@ class RunState(msgspec.Struct, kw_only=True):
             reader.decoded(records.input_memory(name), position.attach_memory)
         return {name: position.split_memory()[1] for name, position in positions.items()}
 
-    def saved(self, reader: StateReader) -> Saved:
-        """The counts that were stored with it."""
-        return reader.saved(self.time.now + 1)  # a provisional bucket starts a millisecond late
+    def saved(self, reader: StateReader, engine: Engine | None = None) -> Saved:
+        """The counts that were stored with it. For an engine, Chinese that an earlier version cut is cut anew."""
+        saved = reader.saved(self.time.now + 1)  # a provisional bucket starts a millisecond late
+        if engine is None or self.segmentation == SEGMENTATION:
+            return saved
+        return Recutter(engine.segmenter, engine.settings).saved(saved)
 
     @classmethod
     def new(cls, engine: Engine, stream: str, every: int | None) -> "RunState":
@@ -130,6 +136,7 @@ class RunState(msgspec.Struct, kw_only=True):
             window=settings.window_ms,
             bucket=settings.bucket_ms(every),
             segmenter=settings.segmenter,
+            segmentation=SEGMENTATION,
             user_dictionary=digest(engine.segmenter.user_words),
             keep_copies=settings.keep_copies,
         )

@@ -3,15 +3,17 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from phrasetide.state.log.numbering import as_tokens
 from phrasetide.support.arrays import Bools, Bytes, Chars, Ints, Longs, as_text
 from phrasetide.support.errors import InputError
 from phrasetide.support.jit import helper, kernel
-from phrasetide.text.characters import HAN, SPACE, to_plain
+from phrasetide.text.characters import HAN, SPACE, characters, to_plain
 from phrasetide.text.table_cache import table_path
 from phrasetide.text.word_rules import MAX_WORD_CHARACTERS
 
@@ -49,15 +51,35 @@ def parse_user_dictionary(lines: Iterable[str]) -> list[UserWord]:
     return words
 
 
-class Segmenter:
-    """Cuts Chinese into words with rjieba or jieba, which it loads at the first Chinese text."""
+def is_ideograph(chars: Chars) -> Bools:
+    """Tell which characters are Chinese, and not of another script that is written without spaces."""
+    found: Bools = (
+        (chars >= 0x3400) & (chars < 0xA000) | (chars >= 0xF900) & (chars < 0xFB00) | (chars == 0x3007)
+    )
+    return found | (chars >= 0x20000) & (chars < 0x323B0)
 
-    def __init__(self, library: str = "rjieba", user_words: Sequence[UserWord] = ()) -> None:
+
+class Segmenter:
+    """Cuts Chinese into words with rjieba or jieba, which it loads at the first Chinese text.
+
+    What the dictionary lacks falls into single characters, and so is cut alike wherever it stands. With `guesses`,
+    jieba's hidden Markov model joins those into words, which suits one text but gives a name many forms in a corpus.
+    """
+
+    def __init__(
+        self, library: str = "rjieba", user_words: Sequence[UserWord] = (), guesses: bool = False
+    ) -> None:
         self.library = library
         self.user_words = user_words
+        self.guesses = guesses
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Segmenter, (self.library, self.user_words)  # without its library, which cannot be pickled
+        # Its library cannot be pickled.
+        return type(self), (self.library, self.user_words, self.guesses)
+
+    def guessing(self, guesses: bool = True) -> "Segmenter":
+        """Give a segmenter with the same dictionary that guesses unknown words, or one that does not."""
+        return self if guesses == self.guesses else Segmenter(self.library, self.user_words, guesses)
 
     def split(
         self, chars: Chars, kinds: Bytes, plain: Chars, starts: Ints, ends: Ints, bounds: Longs
@@ -78,6 +100,23 @@ class Segmenter:
         count = _apply_cuts(chars, kinds, plain, cuts, starts, ends, bounds, word_starts, word_ends)
         return word_starts[:count], word_ends[:count]
 
+    def pieces(self, spellings: Sequence[str]) -> list[list[str]]:
+        """Cut each spelling of a word as if it stood alone. Beside Chinese, a spelling brings its own space."""
+        kinds, plain = characters()
+        chinese = [
+            each for each in spellings if len(word := each.lstrip()) > 1 and kinds[ord(word[0])] == HAN
+        ]
+        cut = {}
+        if chinese:
+            chars, starts, ends, *_ = as_tokens("\0".join(map(str.lstrip, chinese)))
+            bounds = np.arange(len(chinese) + 1)
+            starts, ends = self.split(chars, kinds, plain, starts, ends, bounds)
+            sizes = (ends - starts).tolist()
+            for each, (first, stop) in zip(chinese, pairwise(bounds.tolist()), strict=True):
+                _, *edges = accumulate(sizes[first:stop], initial=len(each) - len(each.lstrip()))
+                cut[each] = [each[start:end] for start, end in pairwise([0, *edges])]
+        return [cut.get(each, [each]) for each in spellings]
+
     @cached_property
     def _cut(self) -> Callable[[str], list[str]]:
         """The library's function from a line to its words, with the user's words added."""
@@ -94,14 +133,29 @@ class Segmenter:
             import rjieba
 
             if not self.user_words:
-                return rjieba.cut
+                return partial(rjieba.cut, hmm=self.guesses)
             engine = rjieba.Jieba()
         for word, frequency in self.user_words:
             engine.add_word(word, frequency, None)
         if self.library == "jieba":
-            return lambda line: [word for part in _SHORT_RUN.findall(line) for word in engine.cut(part)]
-        cut: Callable[[str], list[str]] = engine.cut
-        return cut
+            cut = partial(engine.cut, HMM=self.guesses)
+            return lambda line: [word for part in _SHORT_RUN.findall(line) for word in cut(part)]
+        return partial(engine.cut, hmm=self.guesses)
+
+
+class ByCharacter(Segmenter):
+    """A segmenter that makes a token of each Chinese character."""
+
+    def split(
+        self, chars: Chars, kinds: Bytes, plain: Chars, starts: Ints, ends: Ints, bounds: Longs
+    ) -> tuple[Ints, Ints]:
+        is_han = (starts >= 0) & (kinds[chars[starts.clip(0)]] == HAN)
+        sizes = np.where(is_han, ends - starts, 1)
+        firsts = np.append(0, np.cumsum(sizes))
+        bounds[:] = firsts[bounds]
+        new_starts = np.repeat(starts - firsts[:-1], sizes) + np.arange(firsts[-1])
+        new_ends = np.where(np.repeat(is_han, sizes), new_starts + 1, np.repeat(ends, sizes))
+        return new_starts.astype(np.int32), new_ends.astype(np.int32)
 
 
 @helper

@@ -1,0 +1,104 @@
+"""Finds the Chinese words that the dictionary lacks, such as most names, among the N-grams of their pieces."""
+
+import numpy as np
+
+from phrasetide.ranking.grams import Grams, Links
+from phrasetide.support.arrays import Bools, Ints, Longs
+from phrasetide.support.jit import helper, kernel
+
+INSEPARABLE = 0.85
+"""An N-gram that is this often inside a longer one is the same phrase, cut short or padded."""
+MAX_PIECES = 5
+"""An unlisted word of up to this many pieces is found whatever `max_words` is."""
+NAME_DOT = "·"
+NEVER_FIRST = "我你他她在是的了有也就都还又被把将已愿不没很太和与及为这每各哪某该此"
+NEVER_LAST = "我你他她在是的了着吗呢吧啊称说与及被把将已"
+
+_MAX_CHARACTERS = 6
+_MIN_SHARE_OF_RARER, _MIN_SHARE_OF_COMMONER = 0.5, 0.2
+
+# Bits that describe a word.
+_LOOSE, _STOP, _NEVER_FIRST, _NEVER_LAST, _DOTTED = (1 << bit for bit in range(5))
+
+
+def table_depth(max_words: int) -> int:
+    """Give the most words that a counted N-gram has. Completeness looks at one more than any phrase."""
+    return max(max_words, MAX_PIECES) + 1
+
+
+def unlisted_words(grams: Grams) -> Bools:
+    """Tell which N-grams are one Chinese word, which the segmenter has left in pieces.
+
+    Such pieces are cohesive, and at each joint one of them is a lone character or holds the dot of a foreign name.
+    """
+    words = grams.words
+    is_han = words.keys.starts_han & words.keys.ends_han
+    found = np.zeros(len(grams.count), np.bool_)
+    if not is_han.any():
+        return found
+    is_dotted = is_han & np.array([NAME_DOT in text for text in words.texts])
+    is_loose = is_dotted | (is_han & (words.keys.characters == 1))
+    kinds = _LOOSE * is_loose + _STOP * words.is_stop + _DOTTED * is_dotted
+    kinds += _NEVER_FIRST * words.among(" ".join(NEVER_FIRST)) + _NEVER_LAST * words.among(
+        " ".join(NEVER_LAST)
+    )
+    is_unfit = ~is_han | (words.is_stop & ~is_loose) | words.among("的 了")
+    unfit, dots, loose = (
+        grams.sum_over_words(each.astype(np.int32))
+        for each in (is_unfit, is_dotted, is_loose & ~words.is_stop)
+    )
+    characters = grams.sum_over_words(words.keys.characters)
+    fits = (unfit == 0) & (loose > 0) & ((characters <= _MAX_CHARACTERS) | (dots > 0))
+    _mark_words(np.flatnonzero(fits), grams.links, kinds.astype(np.int32), characters, found)
+    return found
+
+
+def are_cohesive(grams: Grams, rows: Longs) -> Bools:
+    """Tell whether, at every joint, an N-gram accounts for most uses of one side.
+
+    Where both sides could be words by themselves, it must account for a fair share of the other's too.
+    """
+    cohesive = np.zeros(len(rows), np.bool_)
+    _mark_cohesive(rows, grams.links, grams.sum_over_words(grams.words.keys.characters), cohesive)
+    return cohesive
+
+
+@helper
+def _is_cohesive(row: int, links: Links, characters: Ints) -> bool:
+    prefix, suffix, _, _, length, count = links
+    left = prefix[row]
+    while left:
+        right = suffix[row]
+        for _ in range(length[left] - 1):
+            right = suffix[right]
+        rarer, commoner = min(count[left], count[right]), max(count[left], count[right])
+        commoner *= min(characters[left], characters[right]) > 1
+        if count[row] < max(_MIN_SHARE_OF_RARER * rarer, _MIN_SHARE_OF_COMMONER * commoner):
+            return False
+        left = prefix[left]
+    return True
+
+
+@kernel
+def _mark_cohesive(rows: Longs, links: Links, characters: Ints, cohesive: Bools) -> None:
+    for index, row in enumerate(rows):
+        cohesive[index] = _is_cohesive(row, links, characters)
+
+
+@kernel
+def _mark_words(rows: Longs, links: Links, kinds: Ints, characters: Ints, found: Bools) -> None:
+    prefix, suffix, first, last, length, count = links
+    for row in rows:
+        head, tail = kinds[first[row]], kinds[last[row]]
+        if length[row] == 1:
+            found[row] = tail & _DOTTED != 0
+            continue
+        fits = not (head & _NEVER_FIRST or tail & _NEVER_LAST)
+        # A stop word at an edge, as in 张本智和 and 任嘉伦, belongs to it only if the rest is seldom without.
+        for edge, rest in ((head, suffix[row]), (tail, prefix[row])):
+            fits &= not edge & _STOP or count[row] >= INSEPARABLE * count[rest]
+        part = row
+        while prefix[part]:
+            fits &= (kinds[last[part]] | kinds[last[prefix[part]]]) & _LOOSE != 0
+            part = np.int64(prefix[part])
+        found[row] = fits and _is_cohesive(row, links, characters)
