@@ -20,7 +20,7 @@ def commands() -> None:
 
 
 @commands.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.files
 @options.option(
     "--annotate",
     is_flag=True,
@@ -38,7 +38,7 @@ def commands() -> None:
 def mine(
     files: tuple[str, ...], annotate: bool, format: str, top: int, encoding: str | None, **settings: Any
 ) -> None:
-    """Rank the phrases of whole files (- is standard input)."""
+    """Rank the phrases of files and folders (- is standard input)."""
     if annotate:
         from phrasetide.cli.annotate import annotate_files
 
@@ -58,7 +58,7 @@ def mine(
     multiple=True,
     required=True,
     metavar="X",
-    help="A file, -, kafka://host:port/topic, a feed's URL or an OPML file. Repeatable.",
+    help="A file, a folder, -, kafka://host:port/topic, a feed's URL or an OPML file. Repeatable.",
 )
 @options.option(
     "--state",
@@ -167,7 +167,7 @@ def state(action: str, destination: str | None, state: str, format: str) -> None
 
 
 @commands.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.files
 @options.option(
     "--top",
     type=click.IntRange(1),
@@ -204,7 +204,7 @@ def keyphrases(files: tuple[str, ...], **arguments: Any) -> None:
 
 
 @commands.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.files
 @options.option(
     "--format",
     type=click.Choice(["table", "json", "csv", "jieba"], case_sensitive=False),
@@ -241,7 +241,7 @@ def kb(files: tuple[str, ...], language: tuple[str, ...], mirror: str, output: s
 
 
 @commands.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.files
 @options.option(
     "--gold", is_flag=True, help="Judge the keyphrase methods by the documents' own `keyphrases`."
 )

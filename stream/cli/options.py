@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
 
 import click
@@ -115,8 +116,10 @@ output_format = option(
     "--format", type=click.Choice(["table", "json", "csv"], case_sensitive=False), default="table"
 )
 reading = together(
-    option("--text-field", metavar="PATH", help="The text's field, as a dotted path.", show_default="text"),
-    option("--time-field", metavar="PATH", help="The time's field.", show_default="time"),
+    option(
+        "--text-field", metavar="PATH", help="The text's field, as a dotted path.", show_default="detected"
+    ),
+    option("--time-field", metavar="PATH", help="The time's field.", show_default="detected"),
     option(
         "--time-zone",
         type=LISTED,
@@ -131,7 +134,7 @@ reading = together(
         help="The order of day, month and year in dates such as 3/11/2027.",
         show_default="from the other dates",
     ),
-    option("--author-field", metavar="PATH", help="The author's field.", show_default="author"),
+    option("--author-field", metavar="PATH", help="The author's field.", show_default="detected"),
     option("--encoding", metavar="NAME", help="The encoding of input files.", show_default="detected"),
     option("--segmenter", type=click.Choice(SEGMENTERS), default=SEGMENTERS[0], help="What cuts Chinese."),
     option("--user-dict", metavar="FILE", help="More Chinese words, in jieba's format."),
@@ -236,6 +239,20 @@ domain_field = option(
     help="The field that names a document's domain.",
     show_default="its file",
 )
+
+
+def files(command: Callable[..., None]) -> Any:
+    """Give a command its files and folders of documents, each marked as a `WholeFile` under --whole-files."""
+
+    @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+    @option("--whole-files", is_flag=True, help="Take each file as one document.")
+    @wraps(command)
+    def with_files(files: tuple[str, ...], whole_files: bool, **arguments: Any) -> None:
+        from phrasetide.sources.files.folder import WholeFile
+
+        command(tuple(map(WholeFile, files)) if whole_files else files, **arguments)
+
+    return with_files
 
 
 def timing(window: str, every: str | None) -> Decorator[Any]:

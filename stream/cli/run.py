@@ -26,6 +26,7 @@ from phrasetide.settings import Settings, milliseconds
 from phrasetide.sinks.file import FileSink, StandardOutput
 from phrasetide.sinks.protocol import Sink
 from phrasetide.sources.documents import Fields
+from phrasetide.sources.files.folder_source import FolderSource
 from phrasetide.sources.files.pipe import PipeSource
 from phrasetide.sources.files.source import FileSource
 from phrasetide.sources.formats.feed_items import SNIFFED, is_opml
@@ -77,6 +78,8 @@ def run_inputs(
             )
         if address == "-" or Path(address).is_fifo() or Path(address).is_char_device():
             return PipeSource(address, fields, encoding)
+        if Path(address).is_dir():
+            return FolderSource(Path(address), fields, encoding, follow=not until_end)
         return FileSource(
             Path(address), fields, encoding, window=settings.window_ms, follow=not until_end, inputs=others
         )
@@ -95,6 +98,7 @@ def run_inputs(
 
     is_live = feeds or any(map(is_kafka, others))
     state = state or (default_state if is_live else None)
+    _check_outside(others, [*rest["output"], *rest["events"], *rest["tagged"], *filter(None, [state])])
     # A miner's defaults differ from ours, and our window would cut its documents short for good.
     lent = lent_settings(Path(state), given) if state else {}
     if lent:
@@ -134,6 +138,15 @@ def _check_distinct(
         raise SettingsError(
             "two inputs name the same topic; list its brokers in one, as kafka://a:9092,b:9092/topic"
         )
+
+
+def _check_outside(inputs: Collection[str], written: Sequence[str]) -> None:
+    """Refuse to write into a folder that is an input, since the run would read its own files."""
+    for address in written:
+        if address != "-" and not is_address(address):
+            for folder in filter(inputs.__contains__, map(str, Path(address, "file").resolve().parents)):
+                if Path(folder).is_dir():
+                    raise SettingsError(f"{address} is in the input {folder}; write it to another folder")
 
 
 def _check_zones(zones: Zones, inputs: Sequence[str], has_feeds: bool) -> None:

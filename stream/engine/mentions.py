@@ -5,7 +5,8 @@ from functools import partial
 from typing import overload
 
 from phrasetide.schema import Mention, Phrase
-from phrasetide.sources.documents import Fields, is_missing
+from phrasetide.sources.documents import Fields
+from phrasetide.sources.fields.values import is_missing
 from phrasetide.sources.python import DocumentsLike, texts_of
 from phrasetide.state.log.vocabulary import Vocabulary
 from phrasetide.support.allocator import collector_paused

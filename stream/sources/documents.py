@@ -3,17 +3,19 @@
 import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from enum import IntEnum
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
 
-from phrasetide.sources.outlets import sources_of
+from phrasetide.sources.fields import names
+from phrasetide.sources.fields.columns import Columns
+from phrasetide.sources.fields.layout import Layout
+from phrasetide.sources.fields.notes import Notes
+from phrasetide.sources.fields.outlets import sources_of
+from phrasetide.sources.fields.values import without_removed
 from phrasetide.sources.times.dates import AMBIGUOUS, IMPOSSIBLE, UNREADABLE, Dates
-from phrasetide.sources.times.spellings import joined
 from phrasetide.state.event_time import UNDATED
 from phrasetide.support.arrays import Bytes, Longs
 from phrasetide.support.errors import InputError
@@ -21,14 +23,9 @@ from phrasetide.support.limits import MAX_DOCUMENT_CHARACTERS, MAX_RECORD_BYTES,
 
 log = logging.getLogger(__name__)
 
-TEXT_FIELDS = ("text", "content", "body", "description")
-TITLE_FIELDS = ("title",)
 TITLE_END = "\n\n"
-KEYPHRASE_FIELDS = ("keyphrases", "keywords")
-TIME_FIELDS = ("time", "timestamp", "created_at", "published", "published_at", "pubdate", "date")
 
 _SAMPLE = 100
-_NEVER_MISSING = {str, int, list, dict, datetime, type(None)}
 _decode_json = msgspec.json.Decoder().decode
 
 
@@ -121,16 +118,11 @@ def as_record(value: object) -> Record:
     return value if isinstance(value, Mapping | str | Fault) else Fault.TEXT_NOT_A_STRING
 
 
-@lru_cache(maxsize=4096)
-def field_key(name: object) -> str:
-    """Reduce a field's name so that it matches in any letter case and spacing: "Created At" is `created_at`."""
-    return "".join(char for char in str(name).casefold() if char not in " _-\t\u00a0\ufeff")
-
-
 class Fields:
     """Reads documents out of records, a column at a time.
 
     With `check`, it stops an input whose first records all lack the text field.
+    Unless it is `quiet`, as for records that we have made, it logs which fields it reads.
     `dates` reads the input's times, and remembers how it writes them.
     """
 
@@ -142,15 +134,14 @@ class Fields:
         *,
         dated: bool = True,
         check: bool = True,
+        quiet: bool = False,
         dates: Dates | None = None,
     ) -> None:
         self.dates = dates or Dates()
-        self.text = (text,) if text else TEXT_FIELDS
-        self.title = tuple(name for name in TITLE_FIELDS if field_key(name) != field_key(text))
-        self.time = ((time,) if time else TIME_FIELDS) if dated else ()
-        self.author = (author or "author",)
+        self.layout = Layout(text, time, author, dated=dated)
+        self.notes = Notes(self.layout)
         self.trusted = not check
-        self._named_time = time if dated else None
+        self._is_quiet = quiet
         self.stamps: list[Any] = []
         """The times of the last batch as they were written. Empty if it had none."""
         self._sampled = 0
@@ -161,7 +152,9 @@ class Fields:
         faults = np.zeros(len(records), np.uint8)
         kinds, self.stamps = set(map(type, records)), []
         if kinds <= {str}:
-            documents = _checked(list(records), np.full(len(records), UNDATED), faults)
+            documents = _checked(
+                without_removed(cast(list[str], records)), np.full(len(records), UNDATED), faults
+            )
         else:
             rows: Sequence[Any] = records if kinds == {dict} else self._as_mappings(records, faults)
             documents = self._read_mappings(rows, faults, origin)
@@ -172,14 +165,18 @@ class Fields:
     def read_times(self, records: Sequence[Record]) -> Longs:
         """Read only the times of records, with no warning. One that cannot be read is UNDATED."""
         rows = [record if isinstance(record, Mapping) else {} for record in records]
-        times = self.dates.read(self._stamps(rows, sorted(set().union(*rows), key=str)) or [None] * len(rows))
+        times = self.dates.read(self.layout.find(rows).stamps or [None] * len(rows))
         return np.where(np.isin(times, list(TIME_FAULTS)), UNDATED, times)
+
+    def check_anew(self) -> None:
+        """Prepare for another file of the same input, which must have a text field of its own."""
+        self.trusted, self._sampled, self._seen = False, 0, {}
 
     def finish(self, origin: str) -> None:
         """Raise if no record so far had the text field. Call it when an input ends, even before the sample is full."""
         if not self.trusted and self._seen:
             fields = ", ".join(map(repr, list(self._seen)[:30]))
-            wanted = "a text field" if self.text == TEXT_FIELDS else f"the field {self.text[0]!r}"
+            wanted = f"the field {named!r}" if (named := self.layout.named_text) else "a text field"
             raise InputError(
                 f"{origin}: none of the first {self._sampled} records has {wanted} "
                 f"(they have: {fields}). Name it with --text-field."
@@ -190,34 +187,27 @@ class Fields:
         for index, record in enumerate(map(as_record, records)):
             if isinstance(record, Fault):
                 faults[index] = record
-            rows.append(record if isinstance(record, Mapping) else {self.text[0]: record})
+            rows.append(record if isinstance(record, Mapping) else {self.layout.named_text or "text": record})
         return rows
 
     def _read_mappings(self, rows: Sequence[Mapping[str, Any]], faults: Bytes, origin: str) -> Documents:
-        keys = sorted(set().union(*rows), key=str)
-        texts = _column(rows, keys, self.text) or [None] * len(rows)
-        if titles := _column(rows, keys, self.title):
+        columns, titles, bodies, stamps, _ = found = self.layout.find(rows)
+        if not self._is_quiet:
+            self.notes.note(origin, found)
+        texts, self.stamps = bodies or [None] * len(rows), stamps
+        if titles:
             texts = list(map(_with_title, titles, texts))
-        stamps = self.stamps = self._stamps(rows, keys)
-        documents = _checked(
-            texts, self.dates.read(stamps, origin) if stamps else np.full(len(rows), UNDATED), faults
-        )
-        documents = documents._replace(time_faults=self._time_faults(documents.times, stamps, origin))
-        names = (("id",), self.author, ("url", "link"), KEYPHRASE_FIELDS)
-        ids, authors, urls, keyphrases = (_column(rows, keys, each) for each in names)
-        # Elasticsearch's `_source` is the record itself.
-        sources = sources_of(_column(rows, [key for key in keys if key != "_source"], ("source",)), urls)
+        times = self.dates.read(stamps, origin) if stamps else np.full(len(rows), UNDATED)
+        documents, urls = _checked(texts, times, faults), columns.first(names.URL)
         return documents._replace(
-            ids=ids, authors=authors, urls=urls, titles=titles, keyphrases=keyphrases, sources=sources
+            ids=columns.first(names.ID),
+            authors=self.layout.authors(rows, columns),
+            urls=urls,
+            titles=titles,
+            keyphrases=columns.first(names.KEYPHRASES),
+            sources=sources_of(columns.first(names.SOURCE), urls),
+            time_faults=self._time_faults(documents.times, stamps, origin),
         )
-
-    def _stamps(self, rows: Sequence[Mapping[str, Any]], keys: list[str]) -> list[Any]:
-        """Collect the times as they are written. A time of day in `time` is joined to the day in `date`."""
-        stamps, halves = _column(rows, keys, self.time), {"date", "time"}
-        if halves <= set(map(field_key, keys)) and halves & set(map(field_key, self.time)):
-            pairs = map(joined, _column(rows, keys, ("date",)), _column(rows, keys, ("time",)))
-            return [pair or stamp for pair, stamp in zip(pairs, stamps, strict=True)]
-        return stamps
 
     def _time_faults(self, times: Longs, stamps: list[Any], origin: str) -> Bytes:
         """Take the times that are bad as missing, and show the first of each kind."""
@@ -252,59 +242,17 @@ class Fields:
         """Catch a mistyped `--time-field`, and a mistyped `--text-field` that the records' titles would hide."""
         if len(rows := [record for record in records if isinstance(record, Mapping)]) < 2:
             return
-        keys, fields = sorted(set().union(*rows), key=str), ", ".join(map(repr, list(_paths(rows[0]))[:30]))
+        layout, fields = self.layout, ", ".join(map(repr, list(_paths(rows[0]))[:30]))
 
         def lack(name: str) -> str | None:
-            if any(value is not None for value in _column(rows, keys, (name,))):
+            if any(value is not None for value in Columns(rows).first(names.Names(name))):
                 return None
             return f"{origin}: none of the first {len(rows)} records has the field {name!r} (they have: {fields})."
 
-        if self._named_time and (problem := lack(self._named_time)):
+        if layout.named_time and (problem := lack(layout.named_time)):
             raise InputError(f"{problem} Correct --time-field.")
-        if self.text != TEXT_FIELDS and (problem := lack(self.text[0])):
+        if layout.named_text and (problem := lack(layout.named_text)):
             log.warning("%s Only their titles are read; check --text-field.", problem)
-
-
-def _column(rows: Sequence[Mapping[str, Any]], keys: list[str], names: Sequence[str]) -> list[Any]:
-    """Take from each row the first of these fields that is filled in. The result is empty if no row has any."""
-    merged: list[Any] = []
-    for name in names:
-        columns = [[row.get(key) for row in rows] for key in keys if field_key(key) == field_key(name)]
-        if "." in name:
-            columns.append([_dig(row, name.split(".")) for row in rows])
-        for column in map(_without_missing, columns):
-            pairs = zip(merged, column, strict=False)
-            merged = [old if new is None or old not in (None, "") else new for old, new in pairs] or column
-    return merged
-
-
-def is_missing(value: object) -> bool:
-    """Whether a value stands for none, as NaN, NaT and pandas's NA do."""
-    if isinstance(value, float | np.floating | np.datetime64):
-        return bool(value != value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def _without_missing(column: list[Any]) -> list[Any]:
-    if set(map(type, column)) <= _NEVER_MISSING:
-        return column
-    return [
-        None if is_missing(value) else value.tolist() if type(value) is np.ndarray else value
-        for value in column
-    ]
-
-
-def _dig(value: Any, path: list[str]) -> Any:
-    for step in path:
-        if isinstance(value, Mapping):
-            value = value.get(
-                step if step in value else next((k for k in value if field_key(k) == field_key(step)), None)
-            )
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            return None
-    return value
 
 
 def _with_title(title: Any, text: Any) -> Any:

@@ -4,19 +4,14 @@ pandas, Polars and Arrow are recognized by their methods, so that none of them i
 """
 
 import logging
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from phrasetide.sources.documents import (
-    Fault,
-    Fields,
-    Record,
-    is_missing,
-)
+from phrasetide.sources.documents import Fault, Fields, Record
+from phrasetide.sources.fields.values import is_missing, text_of
 from phrasetide.support.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -28,7 +23,6 @@ _ROWS_AT_ONCE = 4096
 _FIRST_BATCH = 256
 _MAX_BATCH = 1 << 15
 _BATCH_CHARACTERS = 1 << 19
-_SPACE_BESIDE_CHINESE = re.compile("(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])")
 
 
 def records_of(documents: DocumentsLike) -> Iterator[Record]:
@@ -54,16 +48,6 @@ def texts_of(documents: DocumentsLike, fields: Fields) -> Iterator[list[str]]:
 def is_frame(value: Any) -> bool:
     """Whether it is a table of pandas, Polars or Arrow."""
     return any(hasattr(type(value), name) for name in ("itertuples", "collect_schema", "to_batches"))
-
-
-def text_of(tokens: Iterable[str]) -> str:
-    """Join a list of tokens into the text that they spell.
-
-    >>> text_of(["a", "heat", "pump"]), text_of(["固态", "电池"])
-    ('a heat pump', '固态电池')
-    """
-    text = " ".join(tokens)
-    return text if text.isascii() else _SPACE_BESIDE_CHINESE.sub("", text)
 
 
 def _read_texts(records: list[Record], fields: Fields) -> list[str]:

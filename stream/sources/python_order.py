@@ -6,12 +6,15 @@ from typing import Any, cast
 import numpy as np
 
 from phrasetide.sources.documents import Fields, Record
+from phrasetide.sources.fields.layout import Layout
 from phrasetide.sources.files.survey import Survey
+from phrasetide.sources.formats.wrappers import Role, Wrappers
 from phrasetide.sources.python import DocumentsLike, is_frame, records_of
 from phrasetide.state.event_time import UNDATED
 from phrasetide.state.strays import FEW
 from phrasetide.support.errors import InputError
 
+_USUAL = Wrappers(Layout())
 _SAMPLE = 4096
 _RUN = 8
 """Neighbours are sampled together, which tells a stray date from a jump."""
@@ -21,6 +24,8 @@ def records_in_order(
     documents: DocumentsLike, new_fields: Callable[[], Fields], window: int | None
 ) -> Iterator[Record]:
     """Give the documents' records, sorted by time if a sample shows that they would be late or redated."""
+    if type(documents) is dict and _USUAL.role(documents) != Role.RECORD:  # such as an API's reply
+        documents = list(Wrappers(new_fields().layout).records(documents))
     if type(documents) in (str, dict):
         return records_of(documents)
     documents = (

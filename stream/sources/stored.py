@@ -8,14 +8,14 @@ import msgspec
 from phrasetide.sources.feeds.memory import FeedPosition
 from phrasetide.sources.feeds.names import upgraded_name
 from phrasetide.sources.feeds.secrets import Secrets
-from phrasetide.sources.files.position import FilePosition
+from phrasetide.sources.files.position import FilePosition, FolderPosition
 from phrasetide.sources.formats.feed_items import absolute
 from phrasetide.sources.kafka.identity import NAME_PREFIX, PartitionPosition
 from phrasetide.sources.protocol import Position
 from phrasetide.state.changes import ExampleChunk
 from phrasetide.state.checkpoint.rows import MAX_EXAMPLE_CHARACTERS, label
 
-POSITION_TYPES = (Position, FeedPosition, FilePosition, PartitionPosition)
+POSITION_TYPES = (Position, FeedPosition, FilePosition, FolderPosition, PartitionPosition)
 _BY_TAG = {kind.__struct_config__.tag: kind for kind in POSITION_TYPES}
 
 

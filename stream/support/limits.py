@@ -14,6 +14,12 @@ MAX_GAP_BYTES = 1024 * MB
 MAX_EMPTY_LINES = 2_000_000
 """The most empty lines between two records. A spreadsheet may save all of its 1,048,576 rows."""
 
+MAX_UNZIP_WINDOW_BYTES = 2048 * MB
+"""The most of its own output that a zstd or xz file may need at hand. Its packer has chosen how much it does."""
+MAX_SHARED_BYTES = 256 * MB
+"""The size of a workbook's strings and styles, which are held in memory while its rows stream."""
+MAX_FOLDER_FILES = 1_000_000
+
 MAX_FEED_BYTES = 20 * MB
 MAX_TAGS = 1_000_000
 """The most tags in a feed. A bare & counts as one."""

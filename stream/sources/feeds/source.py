@@ -191,7 +191,7 @@ class FeedSource(Source):
         if feed not in self._readers:
             dates = Dates(self._zones.of(feed.url, feed.given), clock=self._clock, order=self._date_order)
             self._readers[feed] = (
-                Fields(None, None, check=False, dates=dates),
+                Fields(None, None, check=False, quiet=True, dates=dates),
                 FeedTimes(dates, is_polled=True),
             )
         (fields, times), before, items = self._readers[feed], self._positions.position(feed.name), []

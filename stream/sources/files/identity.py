@@ -8,7 +8,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from phrasetide.sources.files.position import FilePosition
-from phrasetide.support.files.unzip import Unzipped
+from phrasetide.support.files.unzip import DamagedError, Unzipped
 
 _HEAD = 4096
 
@@ -32,7 +32,7 @@ def is_same_file(position: FilePosition, head: bytes) -> bool:
 def heads_at(path: Path) -> list[bytes]:
     """Read the first bytes of a file, as they are and unzipped. There are none if it cannot be read."""
     heads = []
-    with suppress(OSError, zlib.error):
+    with suppress(OSError, DamagedError):
         if path.is_file():  # to open a pipe would wait
             with path.open("rb") as file:
                 heads.append(head_of(file))
@@ -41,7 +41,7 @@ def heads_at(path: Path) -> list[bytes]:
 
 
 def holds(path: Path, position: FilePosition) -> bool:
-    """Whether the position's file is at this path, perhaps gzipped since."""
+    """Whether the position's file is at this path, perhaps compressed since."""
     return any(is_same_file(position, head) for head in heads_at(path))
 
 

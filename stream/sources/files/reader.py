@@ -7,9 +7,10 @@ import numpy as np
 
 from phrasetide.sources.documents import Fields, Record
 from phrasetide.sources.feeds.secrets import Secrets
+from phrasetide.sources.formats.binary_tables import as_json_lines
 from phrasetide.sources.formats.buffer import Unread
 from phrasetide.sources.formats.feed_items import is_feed, parse_feed
-from phrasetide.sources.formats.lines_and_json import Parsed
+from phrasetide.sources.formats.lines_and_json import JsonLines, Parsed
 from phrasetide.sources.formats.mark import Mark
 from phrasetide.sources.formats.records import Records
 from phrasetide.sources.protocol import Batch, Position
@@ -34,9 +35,12 @@ class Reader:
         self._name = name
         self._position = position
         self._fields = fields
-        self._text = Text(file, name, encoding)
+        converted = as_json_lines(file, name, fields)
+        self._text = Text(converted, name, "utf-8") if converted else Text(file, name, encoding)
         self._unread = Unread(self._text)
-        self._records = Records(self._unread, name, fields, is_pipe=not file.seekable())
+        self._records = Records(
+            self._unread, name, fields, is_pipe=not file.seekable(), form=JsonLines() if converted else None
+        )
         self._is_feed: bool | None = None
 
     @property
@@ -77,7 +81,7 @@ class Reader:
             yield self._batch([fault], [line], np.array([self.count]))
 
     def is_waiting(self) -> bool:
-        """Whether the present end is inside a record, or inside a gzip stream."""
+        """Whether the present end is inside a record, or inside a compressed stream."""
         return self._text.is_unfinished or bool(self._unread.rest().strip())
 
     def mark(self) -> Mark | None:
@@ -103,7 +107,14 @@ class Reader:
         if items := [item | {"source": secrets.source(item, title)} for item in feed.items]:
             self._records.count, self._fields.trusted = len(items), True
             numbers = np.arange(1, len(items) + 1)
-            fields = Fields(None, None, dated=bool(self._fields.time), check=False, dates=self._fields.dates)
+            fields = Fields(
+                None,
+                None,
+                dated=self._fields.layout.is_dated,
+                check=False,
+                quiet=True,
+                dates=self._fields.dates,
+            )
             batch = Batch.of(fields.read(items, self._name), self._position, numbers, numbers)
             self._fields.stamps = fields.stamps
             yield batch

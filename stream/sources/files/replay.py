@@ -92,7 +92,9 @@ class Replay:
             if ended:
                 return
             if settles and not self._has_waited and reader.is_waiting():
-                log.warning("%s ends inside a record or a gzip stream; waiting for the rest", self._name)
+                log.warning(
+                    "%s ends inside a record or a compressed stream; waiting for the rest", self._name
+                )
                 self._has_waited = True
             self._fields.dates.order.is_learning = True
             yield None

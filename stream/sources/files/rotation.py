@@ -8,11 +8,12 @@ from pathlib import Path
 
 from phrasetide.sources.files.identity import holds
 from phrasetide.sources.files.position import FilePosition
+from phrasetide.support.files.unzip import ZIPPED_SUFFIX, unzipped_name
 
 _NUMBER = re.compile(r"([0-9]+)")
 _YEAR_FIRST = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}[-_./]?[01][0-9]")
 _SUFFIX = "[-_.][-_.0-9]+"
-_UNREAD_SUFFIXES = (".xz", ".zst", ".bz2", ".lz4", ".zip")
+_UNREAD_SUFFIXES = (".lz4", ".zip", ".7z")
 _LABEL = re.compile(r"[^\W\d_]{2}[-_.]?$")
 """The letters that come before the number of a host or a shard."""
 
@@ -47,7 +48,7 @@ def files_between(position: FilePosition, old: Path | None, current: Path) -> li
     has_moved = was != current
     model = _unzipped_name(old or was)
     series = _series(model, _unzipped_name(current)) if old or has_moved else re.escape(model) + _SUFFIX
-    times = _matching(series + r"(?:\.gz)?")
+    times = _matching(f"{series}(?:{ZIPPED_SUFFIX})?")
     if has_moved and current not in times:  # a link has turned to something else altogether
         return []
     shared = len(
@@ -74,7 +75,11 @@ def files_between(position: FilePosition, old: Path | None, current: Path) -> li
     if age and set(lower) <= set(
         later
     ):  # the numbers may count down, and compressing an older file renews its time
-        later = [path for path in later if _age(path, was) < age or not (lower or path.suffix == ".gz")]
+        later = [
+            path
+            for path in later
+            if _age(path, was) < age or not (lower or _unzipped_name(path) != str(path))
+        ]
     return sorted((path for path in later if not has_moved or order(path) < order(current)), key=order)
 
 
@@ -85,7 +90,7 @@ def _age(path: Path, live: Path) -> int:
 
 
 def _unzipped_name(path: Path) -> str:
-    return str(path).removesuffix(".gz")
+    return unzipped_name(str(path))
 
 
 def _series(old: str, current: str) -> str:

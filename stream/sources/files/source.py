@@ -24,7 +24,7 @@ from phrasetide.sources.files.replay import Replay, ShortFileError
 from phrasetide.sources.files.rotation import files_between, find_old, unread_copy
 from phrasetide.sources.protocol import Batch, Health, Position, Source
 from phrasetide.support.clock import SYSTEM_CLOCK, Clock
-from phrasetide.support.files.text import explained
+from phrasetide.support.files.text import explained, name_of
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class FileSource(Source):
         self._clock = clock
         # A link keeps its own name as it moves, but one such as /dev/stdin names no series of files.
         is_descriptor = path.absolute().match("/dev/stdin") or path.match("fd/[0-9]*")
-        self._name = _name_of(path.resolve() if is_descriptor else Path(os.path.normpath(path.absolute())))
+        self._name = name_of(path.resolve() if is_descriptor else Path(os.path.normpath(path.absolute())))
         self._position = FilePosition(self._name)
         """The position in the last file from which a record was read."""
         self._is_read = False
@@ -114,7 +114,7 @@ class FileSource(Source):
         with explained(str(self.path)):
             self._known = dict(saved)
             # Version 0.2.0 named a link's position after its target.
-            own = saved.get(self._name) or saved.get(_name_of(self.path.resolve()))
+            own = saved.get(self._name) or saved.get(name_of(self.path.resolve()))
             if own:
                 self._position = replace(
                     own, name=self._name, origin=own.origin or (os.fsencode(own.name), 0)
@@ -191,9 +191,9 @@ class FileSource(Source):
         if position.cursor or not old.identity:
             self._position = position
         moves = [Batch.moving(self._position, self._position.cursor)]
-        if old.cursor and old.location != position.location and _name_of(old.location) != self._name:
+        if old.cursor and old.location != position.location and name_of(old.location) != self._name:
             # The link may come back to that file, or it may be given as an input.
-            left = replace(old, name=_name_of(old.location))
+            left = replace(old, name=name_of(old.location))
             self._known[left.name] = left
             moves.append(Batch.moving(left, left.cursor))
         yield Batch.joined(moves)
@@ -236,7 +236,7 @@ class FileSource(Source):
             log.warning(
                 "%s is not the file that was read before, and %s; any records after its first %d are not counted",
                 self.path,
-                f"{copy.name} may be its copy, but only gzip is read"
+                f"{copy.name} may be its copy, but only gzip, zstd, bzip2 and xz are read"
                 if copy
                 else "no copy of that is beside it",
                 position.cursor,
@@ -268,7 +268,3 @@ class FileSource(Source):
         except FileNotFoundError:  # between the steps of a rotation
             return False
         return status.st_size > 0 and not (old and os.path.samestat(status, old))
-
-
-def _name_of(path: Path) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")

@@ -1,19 +1,18 @@
-"""The forms that records come in: a record a line, and JSON values. Tables are in `tables.py`."""
+"""What a format is, and the formats that have a record on each line."""
 
 import io
-import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from phrasetide.sources.documents import Fault, Record, as_record, decode_json_lines, decode_text
-from phrasetide.support.errors import InputError
+from phrasetide.sources.documents import Fault, Record, decode_json, decode_json_lines, decode_text
+from phrasetide.sources.formats.mark import Nesting
 from phrasetide.support.limits import MAX_VALUES
 
 UNDECODED = re.compile("[\udc80-\udcff]")
-_SEPARATORS = re.compile(r"[\s,\[\]\ufeff]*")
+_NO_DATA = re.compile(rb":|(?:event|id|retry):|data:\s*(?:\[DONE\]|\d*|\{\})\s*$")
+"""Matches a line of an event stream that has no record: a comment, another field, a heartbeat or a bare id."""
 _JSON_TOKEN = re.compile(rb'"[^"]*+("?)|[\[\]{},]')
-_MAX_LITERAL_CHARACTERS = 40
 
 EndFinder = Callable[[bytes], int]
 """A function that is given a record's blocks in turn, and says how much of each ends it, or 0 if it goes on."""
@@ -32,12 +31,14 @@ class Parsed(NamedTuple):
     """The number of line ends in those bytes."""
     is_unended: bool = False
     """Whether the last row was taken without its line end."""
+    nesting: Nesting = ()
+    """What is open after those bytes, which the next `parse` must be given."""
 
 
 class Format(Protocol):
     """A way of cutting bytes into records, and of decoding them."""
 
-    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
+    def parse(self, data: bytes, line: int, final: bool, nesting: Nesting = ()) -> Parsed:
         """Cut the whole records from the start of `data`. With `final`, one that looks whole needs no line end."""
 
     def decode(self, rows: list[Any]) -> list[Record]: ...
@@ -59,7 +60,7 @@ def line_end(block: bytes) -> int:
 class TextLines:
     """The format that has a text on each line."""
 
-    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
+    def parse(self, data: bytes, line: int, final: bool, nesting: Nesting = ()) -> Parsed:
         lines = io.BytesIO(data).readlines()  # faster than `split`
         is_unended = bool(lines) and not data.endswith(b"\n")
         size, ends = len(data), len(lines) - is_unended
@@ -95,63 +96,22 @@ class JsonLines(TextLines):
         return is_crowded_json(record)
 
 
-class JsonValues:
-    """The format that is a JSON array of records, on one line or many, or pretty-printed records one after another."""
+class Events(JsonLines):
+    """The format of server-sent events, which has a record after each "data:"."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def parse(self, data: bytes, line: int, final: bool, nesting: Nesting = ()) -> Parsed:
+        parsed = super().parse(data, line, final)
+        kept = [index for index, row in enumerate(parsed.rows) if not _NO_DATA.match(row)]
+        return parsed._replace(rows=[parsed.rows[i] for i in kept], places=[parsed.places[i] for i in kept])
 
-    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
-        text = data.decode(errors="surrogateescape")
-        is_damaged = not text.isascii() and UNDECODED.search(text)
-        decode = json.JSONDecoder(strict=False).raw_decode
-        records: list[Record] = []
-        numbers: list[int] = []
-        number, start, end = line, 0, 0
-        while True:
-            previous, start = start, _SEPARATORS.match(text, end).end()  # type: ignore[union-attr]
-            number += text.count("\n", previous, start)
-            try:
-                value, end = decode(text, start)
-            except json.JSONDecodeError as error:
-                if error.msg.startswith("Unterminated") or len(text) - error.pos < _MAX_LITERAL_CHARACTERS:
-                    break
-                raise self._broken(number, error.msg) from None
-            except (RecursionError, ValueError):
-                raise self._broken(number, "nested too deeply, or with too long a number") from None
-            if not isinstance(value, dict | str) and not final and len(text) - end < _MAX_LITERAL_CHARACTERS:
-                break  # a number may go on
-            is_bad = is_damaged and UNDECODED.search(text, start, end)
-            records.append(Fault.BAD_ENCODING if is_bad else as_record(value))
-            numbers.append(number)
-        return Parsed(records, numbers, len(data) - size_of(text[start:]), number - line)
-
-    def decode(self, rows: list[Record]) -> list[Record]:
-        return rows
-
-    def end_finder(self, line: int) -> EndFinder:
-        value = _JsonValue()
-
-        def find(block: bytes) -> int:
-            end = value.end(block)
-            if value.is_crowded:
-                raise self._broken(line, f"it has over {MAX_VALUES:,} values")
-            return end
-
-        return find
-
-    def is_crowded(self, record: bytes) -> bool:
-        return False  # `end_finder` has seen to it
-
-    def unfinished(self, rest: bytes, line: int) -> Fault:
-        raise self._broken(line, "it is malformed, or has no end")
-
-    def _broken(self, line: int, cause: str) -> InputError:
-        # Without line ends to go by, there is no telling where the next record starts.
-        return InputError(f"{self._name}: the JSON record at line {line} is broken ({cause}); mend it")
+    def decode(self, rows: list[bytes]) -> list[Record]:
+        payloads = (row.removeprefix(b"data:").strip() for row in rows)
+        return [
+            decode_json(each) if each.startswith((b"{", b'"')) else decode_text(each) for each in payloads
+        ]
 
 
-class _JsonValue:
+class JsonScanner:
     """Follows the strings and brackets of one value, and builds nothing."""
 
     def __init__(self) -> None:
@@ -179,7 +139,7 @@ class _JsonValue:
 
 
 def is_crowded_json(data: bytes) -> bool:
-    value = _JsonValue()
+    value = JsonScanner()
     value.end(data)
     return value.is_crowded
 

@@ -2,6 +2,9 @@
 
 import msgspec
 
+Nesting = tuple[str, ...]
+"""The JSON containers that are open, the outermost first. Each is its `Role`, and then its last key if it has keys."""
+
 
 class Mark(msgspec.Struct, frozen=True):
     """A place between two records of a file, with a checksum that shows whether it still holds."""
@@ -14,3 +17,4 @@ class Mark(msgspec.Struct, frozen=True):
     """The checksum of the last bytes before it."""
     is_mid_line: bool = False
     """Whether the record before it had no line end."""
+    nesting: Nesting = ()

@@ -1,66 +1,41 @@
 """Cut text into records as it arrives, in bounded memory."""
 
 import logging
-import re
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Any
 
-from phrasetide.sources.documents import Fault, Fields, Record, decode_json
+from phrasetide.sources.documents import Fault, Fields, Record
 from phrasetide.sources.formats.buffer import Unread
+from phrasetide.sources.formats.detect import choose_format
 from phrasetide.sources.formats.lines_and_json import (
     EndFinder,
     Format,
-    JsonLines,
-    JsonValues,
     Parsed,
-    TextLines,
 )
-from phrasetide.sources.formats.mark import Mark
-from phrasetide.sources.formats.tables import DELIMITERS, Table, find_header
+from phrasetide.sources.formats.mark import Mark, Nesting
+from phrasetide.sources.formats.tables import HEAD_ROWS
 from phrasetide.support.errors import InputError
 from phrasetide.support.limits import LONG_RECORD, MAX_EMPTY_LINES, MAX_GAP_BYTES, MAX_RECORD_BYTES, MB
 
 log = logging.getLogger(__name__)
 
-_HEAD_LINES = 20
-_JSON_VALUES = re.compile(rb'\[\s*(\{\s*"|"[^"]*"\s*[,\]]|\]?$)|\{\s*(\n|$)')
-
-
-def choose_format(name: str, head: bytes, line: int, fields: Fields) -> Format:
-    """Choose a format by a file's first lines and, where they leave doubt, by the ending of its name."""
-    suffix = PurePath(name.lower().removesuffix(".gz")).suffix
-    lines = head.split(b"\n", 200)[:200]
-    filled = [each.strip() for each in lines if each.strip()][:_HEAD_LINES]
-    start = b"\n".join(filled)[:200]
-    if _JSON_VALUES.match(start) or (suffix == ".json" and start[:1] == b"["):
-        return JsonValues(name)
-    objects = sum(each[:1] == b"{" and not isinstance(decode_json(each), Fault) for each in filled)
-    objects += lines[-1].startswith(b'{"')  # the head may end inside a record
-    if (
-        suffix in (".json", ".jsonl", ".ndjson")
-        or 2 * objects > len(filled)
-        or (objects and start[:1] == b"{")
-    ):
-        return JsonLines()
-    is_table = suffix in (".csv", ".tsv", ".tab")
-    if header := find_header(lines[: _HEAD_LINES if is_table else 1], fields, is_table):
-        return Table(line + header[0], header[1], fields)
-    if is_table:
-        return Table(line, max(DELIMITERS, key=lambda delimiter: lines[0].count(delimiter.encode())), fields)
-    return TextLines()
-
 
 class Records:
-    """Cuts a file's text into rows. They are behind the `mark` by the time that they are handed out."""
+    """Cuts a file's text into rows. They are behind the `mark` by the time that they are handed out.
 
-    def __init__(self, unread: Unread, name: str, fields: Fields, *, is_pipe: bool) -> None:
+    The format is detected, unless `form` gives it.
+    """
+
+    def __init__(
+        self, unread: Unread, name: str, fields: Fields, *, is_pipe: bool, form: Format | None = None
+    ) -> None:
         self.count = 0
         self._unread = unread
         self._name = name
         self._fields = fields
-        self._head_lines = 1 if is_pipe else _HEAD_LINES
-        self._format: Format | None = None
+        self._head_lines = 1 if is_pipe else HEAD_ROWS
+        self._format = form
+        self._nesting: Nesting = ()
         self._gap_start, self._last_place = (0, 1), 1
         self._is_mid_line = False
         self._reported_line = 0
@@ -74,16 +49,18 @@ class Records:
 
     def mark(self) -> Mark:
         unread = self._unread
-        return Mark(unread.offset, unread.line, self.count, unread.checksum(), self._is_mid_line)
+        return Mark(
+            unread.offset, unread.line, self.count, unread.checksum(), self._is_mid_line, self._nesting
+        )
 
     def seek(self, mark: Mark) -> bool:
         """Go on from a mark. If the text before it has changed, say False and be of no further use."""
         unread = self._unread
         while not self._has_head(self._head_lines) and unread.extend() is not None:
             pass
-        self._format = self._choose_format()
+        self._format = self._format or self._choose_format()
         self._format.parse(bytes(unread.data), unread.line, False)  # a table learns its header
-        self.count, self._is_mid_line = mark.records, mark.is_mid_line
+        self.count, self._is_mid_line, self._nesting = mark.records, mark.is_mid_line, mark.nesting
         self._gap_start, self._last_place = (mark.offset, mark.line), mark.line
         return unread.seek(mark)
 
@@ -101,7 +78,7 @@ class Records:
         rest, form = self._unread.rest(), self._format or self._choose_format()
         if self._is_mid_line or self._is_too_long(rest, form):
             return
-        if (parsed := form.parse(rest, self._unread.line, True)).rows:
+        if (parsed := form.parse(rest, self._unread.line, True, self._nesting)).rows:
             self._format, self._find_end, self._is_mid_line = form, None, parsed.is_unended
             yield self._take(parsed)
 
@@ -110,7 +87,7 @@ class Records:
         rest, line, form = self._unread.rest(), self._unread.line, self._format or self._choose_format()
         if self._is_too_long(rest, form):
             return Fault.TOO_LONG, self._dropped_from or line
-        done = form.parse(rest, line, True)
+        done = form.parse(rest, line, True, self._nesting)
         rest, line = rest[done.size :], line + done.lines
         return form.unfinished(rest, line) if rest.strip() else Fault.NONE, line
 
@@ -137,7 +114,7 @@ class Records:
                 return
             if (parsed := self._take(self._long_record(len(data) - len(block) + end, form))).rows:
                 yield parsed
-        if (parsed := self._take(form.parse(bytes(data), self._unread.line, False))).rows:
+        if (parsed := self._take(form.parse(bytes(data), self._unread.line, False, self._nesting))).rows:
             yield parsed
         if len(data) > LONG_RECORD:
             self._find_end = form.end_finder(self._unread.line)
@@ -146,9 +123,13 @@ class Records:
     def _long_record(self, size: int, form: Format) -> Parsed:
         record, line = bytes(memoryview(self._unread.data)[:size]), self._unread.line
         is_kept = not self._is_too_long(record, form)
-        refusal = Parsed([Fault.TOO_LONG], [self._dropped_from or line], size, record.count(b"\n"))
+        refusal = Parsed(
+            [Fault.TOO_LONG], [self._dropped_from or line], size, record.count(b"\n"), nesting=self._nesting
+        )
         self._find_end, self._dropped_from = None, 0
-        return parsed if is_kept and (parsed := form.parse(record, line, True)).size else refusal
+        return (
+            parsed if is_kept and (parsed := form.parse(record, line, True, self._nesting)).size else refusal
+        )
 
     def _is_too_long(self, record: bytes, form: Format) -> bool:
         if self._dropped_from or len(record) > MAX_RECORD_BYTES:
@@ -157,6 +138,7 @@ class Records:
 
     def _take(self, parsed: Parsed) -> Parsed:
         self._unread.drop(parsed.size, parsed.lines)
+        self._nesting = parsed.nesting
         if parsed.rows:
             self.count += len(parsed.rows)
             self._gap_start = (self._unread.offset, self._unread.line)

@@ -1,16 +1,25 @@
-"""Parse CSV or TSV with a header. A stray quote spoils one line, not the rest of the file."""
+"""Parse CSV or TSV. A stray quote spoils one line, not the rest of the file."""
 
 import _csv
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from statistics import median_low
 
-from phrasetide.sources.documents import Fault, Fields, Record, field_key
+from phrasetide.sources.documents import Fault, Record
+from phrasetide.sources.fields import names
+from phrasetide.sources.fields.guess import has_other_role
+from phrasetide.sources.fields.layout import Layout
+from phrasetide.sources.fields.names import field_key
+from phrasetide.sources.fields.values import is_prose, is_time
 from phrasetide.sources.formats.lines_and_json import UNDECODED, EndFinder, Parsed, size_of
+from phrasetide.sources.formats.mark import Nesting
 from phrasetide.support.limits import LONG_RECORD, MAX_RECORD_BYTES, MAX_VALUES
 
 DELIMITERS = ",\t;|"
+HEAD_ROWS = 20
+"""The number of rows among which the header is looked for."""
 _ROW = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+\n')
 _EVIDENCE = 1000
 """The number of lines after an open quote that tell whether it is a slip."""
@@ -18,36 +27,99 @@ _EVIDENCE = 1000
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
-def find_header(lines: list[bytes], fields: Fields, is_table: bool) -> tuple[int, str] | None:
-    """Find the index of the line that names most of our fields, and its delimiter."""
+def find_header(lines: list[bytes], layout: Layout, is_table: bool) -> tuple[int, str] | None:
+    """Find the index of the header among a file's first lines, and its delimiter.
+
+    A file that is not known to be a table is one only if its first line is a list of names, with a text's among them.
+    """
+    texts = [line[:10_000].decode(errors="replace").replace("\r", "") for line in lines]
+    tables = {
+        delimiter: [
+            next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []) for text in texts
+        ]
+        for delimiter in DELIMITERS
+    }
+    found = [(find_header_row(rows, layout), delimiter) for delimiter, rows in tables.items()]
+
+    def merit(choice: tuple[int, str]) -> tuple[int, bool, int]:
+        cells, *below = tables[choice[1]][choice[0] :]
+        below = list(filter(None, below))
+        fitting = sum(len(row) == len(cells) for row in below)
+        return (
+            _text_columns(cells, layout),
+            len(cells) > 1 and 2 * fitting >= len(below),
+            sum(map(bool, cells)),
+        )
+
+    index, delimiter = max(found, key=merit)
+    if is_table:
+        return index, delimiter
+    cells = tables[delimiter][index]
+    like_names = len(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells)
+    # "Review, part two" and "评论,很好" are texts, but `review,rating` and `评论,时间` are headers.
+    is_sure = (
+        any(cell in layout.plain_text or field_key(cell) == "title" for cell in cells)
+        or sum(_is_known(cell, layout) for cell in cells) > 1
+        or (texts[0].isascii() and f"{delimiter} " not in texts[0])
+    )
+    is_named = _text_columns(cells, layout) or (
+        len(cells) > 2 and sum(_is_known(c, layout) for c in cells) > 1
+    )
+    return (index, delimiter) if like_names and is_named and is_sure else None
+
+
+def find_header_row(rows: Sequence[list[str]], layout: Layout) -> int:
+    """Find the header among a table's first rows: the one that names a text, or else the first of full width."""
+    widths = [sum(map(bool, map(str.strip, cells))) for cells in rows]
     best, found = (0, 0), None
-    for number, line in enumerate(lines):
-        for delimiter in DELIMITERS:
-            text = line[:10_000].decode(errors="replace").replace("\r", "")
-            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-            named = _text_names(fields).intersection(map(field_key, cells))
-            like_names = is_table or (len(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells))
-            if named and like_names and (score := (len(named), sum(map(bool, cells)))) > best:
-                best, found = score, (number, delimiter)
-        if found and best[1] > 1:
+    for index, cells in enumerate(rows):
+        # A cell of a later row may well be the word "comment".
+        is_plain = any(cell in layout.plain_text or field_key(cell) == "title" for cell in cells)
+        is_data = index and not is_plain and any(_is_value(cell) or is_prose(cell) for cell in cells)
+        if not is_data and (score := (_text_columns(cells, layout), widths[index])) > best and score[0]:
+            best, found = score, index
+        if found is not None and best[1] > 1:
             break
-    return found
+    if found is not None:
+        return found
+    usual = median_low(filter(None, widths)) if any(widths) else 0
+    return next((index for index, width in enumerate(widths) if width and 3 * width > 2 * usual), 0)
 
 
-def _text_names(fields: Fields) -> set[str]:
-    return set(map(field_key, (*fields.text, *fields.title)))
+def column_names(cells: list[str], layout: Layout) -> tuple[list[str], bool]:
+    """Name the columns by the header's cells, and say whether those are data instead, so that there is no header."""
+    is_data = not any(_is_known(cell, layout) for cell in cells) and (
+        any(map(is_prose, cells)) and (len(cells) == 1 or any(map(_is_value, cells)))
+    )
+    return [f"column {number}" for number in range(1, len(cells) + 1)] if is_data else cells, is_data
+
+
+def _is_text_name(cell: str, layout: Layout) -> bool:
+    return cell in layout.text or cell in names.TITLE
+
+
+def _text_columns(cells: list[str], layout: Layout) -> int:
+    return len({field_key(cell) for cell in cells if _is_text_name(cell, layout)})
+
+
+def _is_known(cell: str, layout: Layout) -> bool:
+    return cell in layout.text or cell in layout.time or has_other_role(cell)
+
+
+def _is_value(cell: str) -> bool:
+    return cell.strip().isdecimal() or is_time(cell)
 
 
 class Table:
     """The format that has a header, and then a row of cells for each record."""
 
-    def __init__(self, header_line: int, delimiter: str, fields: Fields) -> None:
-        self._text_names = _text_names(fields)
+    def __init__(self, header_line: int, delimiter: str, layout: Layout) -> None:
+        self._layout = layout
         self._header_line = header_line
         self._delimiter = delimiter
         self._header: list[str] = []
 
-    def parse(self, data: bytes, line: int, final: bool) -> Parsed:
+    def parse(self, data: bytes, line: int, final: bool, nesting: Nesting = ()) -> Parsed:
         end = data.rfind(b"\n") + 1
         if final and self._header and not UNDECODED.search(data[end:].decode(errors="surrogateescape")):
             end = len(data)
@@ -63,8 +135,8 @@ class Table:
                 break
             number, done = line + done, following
             if number == self._header_line:
-                self._header = cells
-            elif number > self._header_line and cells != self._header and any(map(str.strip, cells)):
+                self._header = column_names(cells, self._layout)[0]
+            if number >= self._header_line and cells != self._header and any(map(str.strip, cells)):
                 rows.append(Fault.BAD_ENCODING if is_damaged and UNDECODED.search("".join(cells)) else cells)
                 numbers.append(number)
         size = end - size_of("".join(lines[done:]))
@@ -97,7 +169,7 @@ class Table:
 
     def _stops_before_text(self, cells: list[str]) -> bool:
         """Whether a row has nothing from its first text column on, and so may be half written."""
-        columns = [index for index, name in enumerate(self._header) if field_key(name) in self._text_names]
+        columns = [index for index, name in enumerate(self._header) if _is_text_name(name, self._layout)]
         return bool(columns) and any(cells) and not any(cells[min(columns) :])
 
     def _record(self, cells: list[str] | Fault) -> Record:

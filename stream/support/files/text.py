@@ -1,9 +1,8 @@
-"""Turn a file, perhaps gzipped and in any encoding, into blocks of UTF-8 whose lines end in a line feed."""
+"""Turn a file, perhaps compressed and in any encoding, into blocks of UTF-8 whose lines end in a line feed."""
 
 import codecs
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader
@@ -12,22 +11,20 @@ from pathlib import Path
 
 from phrasetide.support.addresses import is_address, without_path
 from phrasetide.support.errors import InputError, SettingsError
-from phrasetide.support.files.unzip import Unzipped
+from phrasetide.support.files.unzip import DamagedError, Unzipped
 from phrasetide.support.limits import MAX_EMPTY_LINES, MAX_KNOWLEDGE_BYTES, MAX_LIST_LINE_BYTES, MB
 
 BLOCK = 1 << 19
+ZIP_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"
 UNDECODED = "\ufffd"
 _SURELY_UTF8 = re.compile("[\u0800-\U0010ffff]|[a-z]{2}[À-ɏ]")
 """Matches what a line in another encoding hardly ever spells by chance."""
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 big5hkscs cp1252 cp1251 cp932 cp949"
 _NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet or an Office file; save it as CSV",
+    ZIP_MAGIC: "a zip archive or a spreadsheet, which is not read in this way; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as CSV or .xlsx",
     b"%PDF-": "a PDF; extract its text",
-    b"PAR1": "a Parquet file; export it as JSON Lines",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it through `zstd -dc`",
-    b"\xfd7zXZ": "compressed with xz; pipe it through `xz -dc`",
-    b"BZh91AY": "compressed with bzip2; pipe it through `bzip2 -dc`",
+    PARQUET_MAGIC: "a Parquet file, which is not read in this way; give its own path as an input",
     bytes(
         16
     ): "blank at its start, as after a truncation under a writer that does not append; make it append",
@@ -88,13 +85,13 @@ class Text:
 
     @property
     def is_unfinished(self) -> bool:
-        return self._bytes.is_unfinished
+        return bool(self._bytes.unfinished)
 
     def check_end(self) -> None:
-        """Raise InputError if the file ends inside a gzip member."""
-        if self.is_unfinished:
+        """Raise InputError if the file ends inside a compressed member."""
+        if codec := self._bytes.unfinished:
             raise InputError(
-                f"{self._name} is an unfinished gzip file; fetch it again, or let it be finished"
+                f"{self._name} is an unfinished {codec} file; fetch it again, or let it be finished"
             )
 
     def _begin(self, sample: bytes) -> bytes:
@@ -177,13 +174,18 @@ def is_comment(line: str) -> bool:
     return line.lstrip(' \t"')[:2].rstrip(" \t,;") == "#"
 
 
+def name_of(path: str | PathLike[str]) -> str:
+    """Spell a path so that it can be stored and printed, though its bytes may be no UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 @contextmanager
 def explained(name: str) -> Iterator[None]:
     """Turn the errors of reading a file into an InputError with advice."""
     try:
         yield
-    except zlib.error as error:
-        raise InputError(f"{name} is a damaged gzip file ({error}); fetch it again") from error
+    except DamagedError as error:
+        raise InputError(f"{name} is {error}; fetch it again") from error
     except OSError as error:
         if is_address(name):
             raise InputError(

@@ -452,10 +452,13 @@ def test_rotations_that_are_numbered_upwards_are_all_read(first, run, tmp_path):
     assert run.start(path).read() == TEXTS[100:]
 
 
-def test_a_rotation_that_is_compressed_with_xz_is_named(run, tmp_path, caplog):
-    path = write_lines(tmp_path / "news.log", ROWS[:100])
+def test_a_rotation_that_is_compressed_with_xz_is_read_and_one_with_lz4_is_named(run, tmp_path, caplog):
+    path = write_lines(tmp_path / "news.log", ROWS[:50])
     run.start(path).read()
-    (tmp_path / "news.log.1.xz").write_bytes(lzma.compress(path.read_bytes()))
-    write_lines(path, ROWS[100:])
+    (tmp_path / "news.log.1.xz").write_bytes(lzma.compress(write_lines(path, ROWS[:100]).read_bytes()))
+    write_lines(path, ROWS[100:150])
+    assert run.start(path).read() == TEXTS[:150]
+    (tmp_path / "news.log.1.xz").rename(tmp_path / "news.log.1.lz4")
+    write_lines(path, ROWS[150:])
     assert run.start(path).read() == TEXTS
-    assert "news.log.1.xz may be its copy, but only gzip is read" in caplog.text
+    assert "news.log.1.lz4 may be its copy, but only gzip, zstd" in caplog.text

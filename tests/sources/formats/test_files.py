@@ -129,7 +129,7 @@ def test_a_title_joins_its_body_and_fields_may_be_nested(read):
     [
         ("a.jsonl", '{"id": 1, "post": {"words": "a"}}\n' * 3, r"'id', 'post.words'.*--text-field"),
         ("a.jsonl", '{"id": 1}\n' * 100 + '{"text": "a"}\n', "first 100 records"),
-        ("a.csv", "id;comment\n1;red fox\n", r"'id', 'comment'.*--text-field"),
+        ("a.csv", "id;colour\n1;red\n", r"'id', 'colour'.*--text-field"),
         ("a.gz", gzip.compress(JSON_LINES.encode())[:-200], "unfinished gzip"),
         ("a.xlsx", b"PK\x03\x04rest", "save it as CSV"),
         ("a.json", '[{"text": "a"},\n{"text": oops}]', "line 2 is broken"),

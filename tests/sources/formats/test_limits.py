@@ -15,8 +15,8 @@ from phrasetide import Miner
 from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.feeds.memory import FeedMemory
 from phrasetide.sources.files.reader import Reader
+from phrasetide.sources.formats import json_values, records, tables
 from phrasetide.sources.formats import lines_and_json as formats
-from phrasetide.sources.formats import records, tables
 from phrasetide.sources.formats.feed_items import parse_feed, parse_opml
 from phrasetide.sources.protocol import Batch, Position
 from phrasetide.support.errors import InputError
@@ -36,6 +36,8 @@ def small_limits(monkeypatch):
         (records, "MAX_EMPTY_LINES", 10_000),
         (formats, "MAX_VALUES", 3000),
         (tables, "MAX_VALUES", 3000),
+        (json_values, "MAX_VALUES", 3000),
+        (json_values, "HEAD", 1000),
     ):
         monkeypatch.setattr(module, name, value)
 

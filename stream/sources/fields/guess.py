@@ -1,0 +1,77 @@
+"""Find the body and the time of a record whose fields have none of the usual names, by their values."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from phrasetide.sources.fields import names
+from phrasetide.sources.fields.columns import Row
+from phrasetide.sources.fields.values import as_text, has_letters, is_prose, is_time
+
+MAX_DEPTH = 4
+_OTHER_ROLES = (names.TITLE, names.AUTHOR, names.ID, names.URL, names.SOURCE, names.KEYPHRASES)
+
+
+def leaves(row: Row, prefix: str = "", depth: int = MAX_DEPTH) -> Iterator[tuple[str, Any, Any]]:
+    """Yield the path, the key and the value of each field, also of those in nested objects that are no asides."""
+    for key, value in row.items():
+        if type(value) is str or not isinstance(value, Mapping) or "$date" in value:
+            yield f"{prefix}{key}", key, value
+        elif depth and may_enclose(key) and not str(next(iter(value), "")).isdecimal():
+            yield from leaves(value, f"{prefix}{key}.", depth - 1)
+
+
+@lru_cache(maxsize=4096)
+def may_enclose(key: object) -> bool:
+    """Whether an object or a list of this name may hold the document itself."""
+    return key == "_source" or not (names.ASIDES.occur_in(key) or has_other_role(key))
+
+
+@lru_cache(maxsize=4096)
+def has_other_role(key: object) -> bool:
+    return any(key in role for role in _OTHER_ROLES)
+
+
+@lru_cache(maxsize=4096)
+def is_spare(key: object) -> bool:
+    """Whether a field of this name could be, or could hold, the body or the time."""
+    return may_enclose(key) and not names.LABELS.end(key)
+
+
+def guess_text(row: Row, *, has_title: bool) -> dict[str, str]:
+    """Pick the fields that hold prose, by their paths.
+
+    All of them are taken, since the longest is not the same one in every record. A record with no title and no
+    prose gives its longest field of a few words.
+    """
+    found: dict[str, str] = {}
+    short = {}
+    for path, key, value in leaves(row):
+        if isinstance(value, list) and value and is_prose(value[0]):
+            value = as_text(value)
+        if isinstance(value, str) and is_spare(key) and value not in found.values():
+            if is_prose(value) or (names.TEXT_HINTS.end(key) and has_letters(value)):
+                found[path] = value
+            elif not has_title and is_prose(value, min_words=2):
+                short[path] = value
+    return found or dict(sorted(short.items(), key=lambda item: -len(item[1]))[:1])
+
+
+def guess_time(row: Row) -> tuple[str, Any] | None:
+    """Pick the path and the value of the field that is most likely the time at which the record was written."""
+    found = [
+        (rank, path, value)
+        for path, key, value in leaves(row)
+        if (rank := _time_rank(key)) is not None and is_time(value)
+    ]
+    # A number under a name that says nothing may be anything, so a written date comes first.
+    return min(found, key=lambda each: (each[0], str(each[2]).isdecimal()))[1:] if found else None
+
+
+@lru_cache(maxsize=4096)
+def _time_rank(key: object) -> int | None:
+    if not is_spare(key) or names.OTHER_TIMES.occur_in(key):
+        return None
+    if names.LATER_TIMES.occur_in(key):
+        return 2
+    return 0 if key in names.TIME else 1 if names.TIME_HINTS.occur_in(key) else 3

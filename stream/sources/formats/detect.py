@@ -1,0 +1,58 @@
+"""Tell the format of a file from its first lines."""
+
+import re
+from pathlib import PurePath
+
+from phrasetide.sources.documents import Fault, Fields, decode_json
+from phrasetide.sources.formats import json_values
+from phrasetide.sources.formats.json_values import SCRIPT, JsonValues
+from phrasetide.sources.formats.lines_and_json import Events, Format, JsonLines, TextLines
+from phrasetide.sources.formats.tables import HEAD_ROWS, Table, find_header
+from phrasetide.sources.formats.wrappers import Role, Wrappers
+from phrasetide.support.files.unzip import unzipped_name
+
+_JSON_VALUES = re.compile(rb'\[\s*(\{\s*"|"[^"]*"\s*[,\]]|\]?$)|\{\s*(\n|$)')
+_SCRIPT = re.compile(rf'(?:{SCRIPT})\s*(?:\[\s*(?:\{{|"|\]?;?$)|\{{\s*(?:"|$))'.encode())
+_EVENT_FIELD = re.compile(rb"data:|(?:event|id): ?\S*$|retry: ?\d+$|: ?\S*$")
+
+
+def choose_format(name: str, head: bytes, line: int, fields: Fields) -> Format:
+    """Choose a format by a file's first lines and, where they leave doubt, by the ending of its name."""
+    suffix = PurePath(unzipped_name(name.lower())).suffix
+    lines = head.split(b"\n", 200)[:200]
+    filled = [each.strip() for each in lines if each.strip()][:HEAD_ROWS]
+    start = b"\n".join(filled)[:200]
+    if _JSON_VALUES.match(start) or _SCRIPT.match(start) or (suffix == ".json" and start[:1] == b"["):
+        return JsonValues(name, fields)
+    if start[:1] == b"{" and _may_wrap(filled[0], suffix, fields):
+        return JsonValues(name, fields)
+    if _are_events(filled):
+        return Events()
+    objects = sum(each[:1] == b"{" and not isinstance(decode_json(each), Fault) for each in filled)
+    objects += lines[-1].startswith(b'{"')  # the head may end inside a record
+    if (
+        suffix in (".json", ".jsonl", ".ndjson")
+        or 2 * objects > len(filled)
+        or (objects and start[:1] == b"{")
+    ):
+        return JsonLines()
+    is_table = suffix in (".csv", ".tsv", ".tab")
+    if header := find_header(lines[: HEAD_ROWS if is_table else 1], fields.layout, is_table):
+        return Table(line + header[0], header[1], fields.layout)
+    return TextLines()
+
+
+def _may_wrap(first: bytes, suffix: str, fields: Fields) -> bool:
+    """Whether a first line that opens an object may be a wrapper, or a part of one, and so is no record."""
+    if suffix == ".json" and (len(first) > json_values.HEAD or first.endswith((b"[", b"{"))):
+        return True
+    head = first[: json_values.HEAD].decode(errors="replace")
+    return Wrappers(fields.layout).role_of_head(head) != Role.RECORD
+
+
+def _are_events(lines: list[bytes]) -> bool:
+    """Whether these are server-sent events. A pipe may have given only a greeting so far."""
+    if not lines or not (_EVENT_FIELD.match(lines[0]) or lines[0].startswith(b": ")):
+        return False
+    has_json = any(re.match(rb"data: ?\{", each) for each in lines)
+    return has_json or all(map(_EVENT_FIELD.match, lines))
