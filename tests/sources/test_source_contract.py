@@ -22,6 +22,7 @@ from phrasetide.service.stored.run_state import RunTotals
 from phrasetide.sources.demo import DemoSource
 from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.feeds.source import FeedSource
+from phrasetide.sources.files.folder_source import FolderSource
 from phrasetide.sources.files.pipe import PipeSource
 from phrasetide.sources.files.source import FileSource
 from phrasetide.sources.kafka.source import KafkaSource
@@ -42,6 +43,12 @@ class Rig(NamedTuple):
 def file_rig(folder):
     path = write_lines(folder / "news.jsonl", ROWS)
     return Rig(lambda: FileSource(path, Fields(None, None), None, window=None, follow=False))
+
+
+def folder_rig(folder):
+    for start in (0, 1):
+        write_lines(folder / f"{start}.jsonl", ROWS[start::2])
+    return Rig(lambda: FolderSource(folder, Fields(None, None), None, follow=False))
 
 
 def pipe_rig(folder):
@@ -75,6 +82,7 @@ def demo_rig(_folder):
 
 RIGS = {
     FileSource: file_rig,
+    FolderSource: folder_rig,
     PipeSource: pipe_rig,
     KafkaSource: kafka_rig,
     FeedSource: feed_rig,

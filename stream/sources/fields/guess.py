@@ -1,14 +1,17 @@
 """Find the body and the time of a record whose fields have none of the usual names, by their values."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 from phrasetide.sources.fields import names
-from phrasetide.sources.fields.columns import Row
+from phrasetide.sources.fields.columns import Columns, Row
 from phrasetide.sources.fields.values import as_text, has_letters, is_prose, is_time
 
 MAX_DEPTH = 4
+_MAX_SCANNED_KEYS = 50
+_NUMBERS = {int, float, bool, type(None)}
 _OTHER_ROLES = (names.TITLE, names.AUTHOR, names.ID, names.URL, names.SOURCE, names.KEYPHRASES)
 
 
@@ -24,7 +27,10 @@ def leaves(row: Row, prefix: str = "", depth: int = MAX_DEPTH) -> Iterator[tuple
 @lru_cache(maxsize=4096)
 def may_enclose(key: object) -> bool:
     """Whether an object or a list of this name may hold the document itself."""
-    return key == "_source" or not (names.ASIDES.occur_in(key) or has_other_role(key))
+    if names.BORROWED.occur_in(key) or (has_other_role(key) and key != "_source"):
+        return False
+    is_aside = names.OWNERS.occur_in(key) or names.ASIDES.occur_in(key)
+    return not is_aside or names.TEXT_HINTS.end(key) or names.POSTS.end(key)
 
 
 @lru_cache(maxsize=4096)
@@ -38,6 +44,21 @@ def is_spare(key: object) -> bool:
     return may_enclose(key) and not names.LABELS.end(key)
 
 
+def may_hold_text(columns: Columns) -> bool:
+    """Whether any of these records may have a body under an unusual name. It is far quicker than looking for one."""
+    keys = [key for key in columns.keys if may_enclose(key) and key not in names.TIME]
+    if len(keys) > _MAX_SCANNED_KEYS:
+        return True
+    for key in keys:
+        column = [value for row in columns.rows if type(value := row.get(key)) not in _NUMBERS]
+        if column and set(map(type, column)) != {str}:
+            return True
+        text = "".join(column) if is_spare(key) else ""
+        if names.TEXT_HINTS.end(key) or not text.isascii() or re.search(r"[\s<]", text):
+            return True
+    return False
+
+
 def guess_text(row: Row, *, has_title: bool) -> dict[str, str]:
     """Pick the fields that hold prose, by their paths.
 
@@ -49,7 +70,7 @@ def guess_text(row: Row, *, has_title: bool) -> dict[str, str]:
     for path, key, value in leaves(row):
         if isinstance(value, list) and value and is_prose(value[0]):
             value = as_text(value)
-        if isinstance(value, str) and is_spare(key) and value not in found.values():
+        if isinstance(value, str) and is_spare(key) and key not in names.TIME and value not in found.values():
             if is_prose(value) or (names.TEXT_HINTS.end(key) and has_letters(value)):
                 found[path] = value
             elif not has_title and is_prose(value, min_words=2):

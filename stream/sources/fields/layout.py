@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from phrasetide.sources.fields import names
 from phrasetide.sources.fields.columns import Columns, Row, dig
-from phrasetide.sources.fields.guess import MAX_DEPTH, guess_text, guess_time, is_spare, may_enclose
+from phrasetide.sources.fields.guess import MAX_DEPTH, guess_text, guess_time, is_spare, may_enclose, may_hold_text
 from phrasetide.sources.fields.names import Names, field_key
 from phrasetide.sources.fields.values import as_name, as_text, has_letters, is_missing, without_removed
 from phrasetide.sources.times.spellings import joined
@@ -119,9 +119,7 @@ class Layout:
 
     def _lacking(self, columns: Columns, bodies: list[Any]) -> Sequence[int]:
         """List the rows that have no field for their body, if they could have one under another name."""
-        if self.named_text or set(map(type, bodies)) == {str}:
-            return []
-        if not any(is_spare(key) and key not in names.TIME for key in columns.keys):
+        if self.named_text or set(map(type, bodies)) == {str} or not may_hold_text(columns):
             return []
         if not bodies:
             return range(len(columns.rows))

@@ -95,8 +95,8 @@ TIME = Names(
 )
 DAY_AND_CLOCK = (("date", "time"), ("日期", "时间"), ("发布日期", "发布时间"))
 AUTHOR = Names(
-    *"author author_name author_display_name author_id username screen_name user_name user user_id".split(),
-    *"account from sender sender_name 作者 用户昵称 用户名 昵称 用户 发布者 评论者".split(),
+    *"author author_name author_display_name username screen_name user_name user account".split(),
+    *"from sender sender_name 作者 用户昵称 用户名 昵称 用户 发布者 评论者 author_id user_id".split(),
 )
 ID = Names(*"id id_str guid uri 微博id 评论id".split())
 URL = Names(*"html_url web_url url link permalink 链接 网址".split())
@@ -107,7 +107,7 @@ RECORD_LISTS = Names(
     *"messages chats posts articles stories tweets statuses reviews issues ordered_items".split(),
     *"texts titles headlines weibo 数据 列表".split(),
 )
-REPLIES = Names("comments", "replies")
+REPLIES = ("comments", "replies")
 
 TEXT_HINTS = Hints("text txt content body message comment review feedback answer 正文 内容 文本 评论 留言")
 TIME_HINTS = Hints(
@@ -123,9 +123,12 @@ LABELS = Hints(
     "signature error copyright license 编号 数 量 名 名称 昵称 标签 话题 分类 地址 位置 地点 工具 来源 签名 链接"
 )
 """The ends of names whose fields hold neither a body nor a time, whatever their values look like."""
+OWNERS = Hints("user author account owner member profile channel guild 用户 作者")
 ASIDES = Hints(
-    "user users author authors account accounts owner member members profile profiles contacts participants "
-    "channel guild flair meta metadata includes entities embed embeds attachments media card blocks "
-    "quoted retweeted reply parent errors 用户 作者"
+    "users authors accounts members profiles contacts participants meta metadata includes entities "
+    "embed embeds attachments media card blocks reply errors"
 )
-"""The words in the names of what a record holds beside its own text, such as its author's profile."""
+"""With `OWNERS`, the words in the names of what a record holds beside its own text, such as its author's profile."""
+POSTS = Hints("post posts messages comments reviews tweets")
+BORROWED = Hints("flair quoted retweeted parent")
+"""The words in the names of texts that someone else has written."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from phrasetide.sources.fields import names
-from phrasetide.sources.fields.columns import Row
+from phrasetide.sources.fields.columns import Columns, Row
 from phrasetide.sources.fields.guess import has_other_role, leaves, may_enclose
 from phrasetide.sources.fields.layout import Found, Layout
 from phrasetide.sources.fields.values import as_text, is_prose, is_time
@@ -13,7 +13,8 @@ from phrasetide.sources.fields.values import as_text, is_prose, is_time
 log = logging.getLogger(__name__)
 
 _FIRST_ROWS = 100
-_STRIDE = 128
+_MAX_STRIDE = 2048
+_MAX_KEYS = 300
 _MAX_TOPICS = 60
 _MAX_LISTED = 8
 _OBVIOUS = {"title", "text", "time"}
@@ -37,31 +38,25 @@ class Notes:
     def note(self, origin: str, found: Found) -> None:
         self._note_choice(origin, found)
         rows = found.columns.rows
-        sampled = {
-            *range(len(rows))[: max(0, _FIRST_ROWS - self._rows)],
-            *range(-self._rows % _STRIDE, len(rows), _STRIDE),
-        }
-        self._rows += len(rows)
-        if len(self._keys) < _FIRST_ROWS * 10:  # a field that few records have
-            for key in list(found.columns.keys - self._keys)[:_FIRST_ROWS]:
-                self._keys.add(key)
-                sampled.add(
-                    next(
-                        (
-                            index
-                            for index, row in enumerate(rows)
-                            if isinstance(row.get(key), str) and row[key]
-                        ),
-                        0,
-                    )
-                )
-        for index in sorted(sampled):
+        for index in self._sample(found.columns):
             title, body, stamp = (
                 each[index] if each else None for each in (found.titles, found.bodies, found.stamps)
             )
             self._note_texts(origin, rows[index], str(title or ""), str(body or ""))
             if self._layout.is_dated and not self._layout.named_time:
                 self._note_times(origin, rows[index], stamp, found.choice.times)
+
+    def _sample(self, columns: Columns) -> list[int]:
+        """Pick the first rows of the input, ever fewer of the later ones, and one for each field that is new."""
+        rows, before = columns.rows, self._rows
+        self._rows += len(rows)
+        stride = min(_MAX_STRIDE, 1 + self._rows // _FIRST_ROWS)
+        sampled = {*range(min(len(rows), _FIRST_ROWS - before)), *range(-before % stride, len(rows), stride)}
+        for key in list(columns.keys - self._keys)[: _MAX_KEYS - len(self._keys)]:
+            self._keys.add(key)
+            filled = (index for index, row in enumerate(rows) if type(row.get(key)) is str and row[key])
+            sampled.add(next(filled, 0))
+        return sorted(sampled)
 
     def _note_choice(self, origin: str, found: Found) -> None:
         layout, (envelopes, *chosen) = self._layout, found.choice

@@ -53,7 +53,7 @@ class FolderPosition(Position, eq=False, tag="folder"):
         return [self.files[at : at + FILE_KEY_BYTES] for at in range(0, len(self.files), FILE_KEY_BYTES)]
 
     def describe(self, place: int) -> str:
-        return f"{self.name}, record or line {place} of a file"
+        return f"a file in {self.name}, line {place}"
 
     def counts(self) -> list[int]:
         return [self.cursor, self.round_files, self.round_start, self.span]

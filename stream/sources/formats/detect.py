@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from phrasetide.sources.documents import Fault, Fields, decode_json
 from phrasetide.sources.formats import json_values
-from phrasetide.sources.formats.json_values import SCRIPT, JsonValues
+from phrasetide.sources.formats.json_values import REPLIES, SCRIPT, JsonValues
 from phrasetide.sources.formats.lines_and_json import Events, Format, JsonLines, TextLines
 from phrasetide.sources.formats.tables import HEAD_ROWS, Table, find_header
 from phrasetide.sources.formats.wrappers import Role, Wrappers
@@ -24,7 +24,7 @@ def choose_format(name: str, head: bytes, line: int, fields: Fields) -> Format:
     start = b"\n".join(filled)[:200]
     if _JSON_VALUES.match(start) or _SCRIPT.match(start) or (suffix == ".json" and start[:1] == b"["):
         return JsonValues(name, fields)
-    if start[:1] == b"{" and _may_wrap(filled[0], suffix, fields):
+    if start[:1] == b"{" and _may_wrap(filled, suffix, fields):
         return JsonValues(name, fields)
     if _are_events(filled):
         return Events()
@@ -42,11 +42,16 @@ def choose_format(name: str, head: bytes, line: int, fields: Fields) -> Format:
     return TextLines()
 
 
-def _may_wrap(first: bytes, suffix: str, fields: Fields) -> bool:
-    """Whether a first line that opens an object may be a wrapper, or a part of one, and so is no record."""
-    if suffix == ".json" and (len(first) > json_values.HEAD or first.endswith((b"[", b"{"))):
-        return True
+def _may_wrap(lines: list[bytes], suffix: str, fields: Fields) -> bool:
+    """Whether a first line that opens an object may be a wrapper, or a part of one, and so is not one record."""
+    first = lines[0]
     head = first[: json_values.HEAD].decode(errors="replace")
+    if suffix == ".json" and (
+        len(first) > json_values.HEAD
+        or first.endswith((b"[", b"{"))
+        or (len(lines) == 1 and REPLIES.search(head))
+    ):
+        return True
     return Wrappers(fields.layout).role_of_head(head) != Role.RECORD
 
 

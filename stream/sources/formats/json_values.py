@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from phrasetide.sources.documents import Fault, Fields, Record, as_record
+from phrasetide.sources.fields import names
 from phrasetide.sources.formats.lines_and_json import UNDECODED, EndFinder, JsonScanner, Parsed, size_of
 from phrasetide.sources.formats.mark import Nesting
 from phrasetide.sources.formats.wrappers import Role, Wrappers
@@ -17,6 +18,7 @@ SCRIPT = (
     r"(?:window\.[\w.$]++|(?:var|let|const) [\w$]++|module\.exports)\s*+=|export default|[A-Za-z_$][\w.$]*+\("
 )
 """What a script puts before its data, as a Twitter archive does."""
+REPLIES = re.compile(rf'"(?:{"|".join(names.REPLIES)})"\s*:\s*[\[{{]')
 
 _BETWEEN_VALUES = re.compile(rf"(?:[\s,;)\[\]\ufeff]++|{SCRIPT})*+")
 _BETWEEN_MEMBERS = re.compile(r"[\s,]*+")
@@ -24,6 +26,7 @@ _KEY = re.compile(r'"((?:[^"\\]++|\\.)*+)"\s*+(:|\Z)')
 _MAX_LITERAL_CHARACTERS = 40
 _MAX_KEY_CHARACTERS = 80
 _MAX_NESTING = 900
+_LIST, _RECORD = Role.LIST, Role.RECORD  # looking up a member is slow
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -38,6 +41,7 @@ class JsonValues:
     def parse(self, data: bytes, line: int, final: bool, nesting: Nesting = ()) -> Parsed:
         text = data.decode(errors="surrogateescape")
         is_damaged = not text.isascii() and UNDECODED.search(text)
+        has_replies = any(name in text for name in names.REPLIES) and REPLIES.search(text)
         records: list[Record] = []
         numbers: list[int] = []
         stack, number, start, end = list(nesting), line, 0, 0
@@ -45,11 +49,11 @@ class JsonValues:
             separators = _BETWEEN_MEMBERS if stack else _BETWEEN_VALUES
             previous, start = start, separators.match(text, end).end()  # type: ignore[union-attr]
             number += text.count("\n", previous, start)
-            within, key = (Role(stack[-1][0]), stack[-1][1:]) if stack else (Role.LIST, "")
+            within, key = (Role(stack[-1][0]), stack[-1][1:]) if stack else (_LIST, "")
             if stack and text.startswith(("]", "}"), start):
                 stack.pop()
                 end = start + 1
-            elif within != Role.LIST and (name := _KEY.match(text, start)) and (name[2] or not final):
+            elif within is not _LIST and (name := _KEY.match(text, start)) and (name[2] or not final):
                 if not name[2]:  # it may be a key or a value
                     break
                 stack[-1], end = within + _key_of(name[1]), name.end()
@@ -57,9 +61,10 @@ class JsonValues:
                 break
             else:
                 role, value, end = found
-                if role in (Role.RECORD, Role.FRAME):
+                if role is _RECORD or role is Role.FRAME:
                     is_bad = is_damaged and UNDECODED.search(text, start, end)
-                    rows = [value] if role == Role.RECORD else list(self._wrappers.records(value))
+                    is_alone = role is _RECORD and not (has_replies and REPLIES.search(text, start, end))
+                    rows = [value] if is_alone else list(self._wrappers.records(value))
                     records += [Fault.BAD_ENCODING] * len(rows) if is_bad else map(as_record, rows)
                     numbers += [number] * len(rows)
                     continue
@@ -107,6 +112,8 @@ class JsonValues:
             problem = error.msg
         except (RecursionError, ValueError):
             raise self._broken(line, "nested too deeply, or with too long a number") from None
+        if within is _LIST and end - start <= HEAD and self._wrappers.is_like_the_last(value):
+            return _RECORD, value, end
         if end - start > HEAD and text[start] in "[{":
             role = self._wrappers.role_of_head(text[start : start + HEAD], within, key)
             if role not in (Role.RECORD, Role.FRAME):

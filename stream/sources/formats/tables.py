@@ -30,7 +30,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 def find_header(lines: list[bytes], layout: Layout, is_table: bool) -> tuple[int, str] | None:
     """Find the index of the header among a file's first lines, and its delimiter.
 
-    A file that is not known to be a table is one only if its first line is a list of names, with a text's among them.
+    A file that is not known to be a table is one only if its first line is a list of names.
     """
     texts = [line[:10_000].decode(errors="replace").replace("\r", "") for line in lines]
     tables = {
@@ -54,18 +54,21 @@ def find_header(lines: list[bytes], layout: Layout, is_table: bool) -> tuple[int
     index, delimiter = max(found, key=merit)
     if is_table:
         return index, delimiter
-    cells = tables[delimiter][index]
-    like_names = len(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells)
-    # "Review, part two" and "评论,很好" are texts, but `review,rating` and `评论,时间` are headers.
-    is_sure = (
-        any(cell in layout.plain_text or field_key(cell) == "title" for cell in cells)
-        or sum(_is_known(cell, layout) for cell in cells) > 1
-        or (texts[0].isascii() and f"{delimiter} " not in texts[0])
-    )
-    is_named = _text_columns(cells, layout) or (
-        len(cells) > 2 and sum(_is_known(c, layout) for c in cells) > 1
-    )
-    return (index, delimiter) if like_names and is_named and is_sure else None
+    return (index, delimiter) if _is_header(tables[delimiter][index], texts[0], layout) else None
+
+
+def _is_header(cells: list[str], line: str, layout: Layout) -> bool:
+    """Whether a line is a list of names, as `review,rating` and `评论,时间` are, but not "Review, part two"."""
+    if len(cells) < 2 or any(len(cell.split()) > 3 for cell in cells):
+        return False
+    if any(_is_plain_name(cell, layout) for cell in cells):
+        return True
+    known = sum(_is_known(cell, layout) for cell in cells)
+    is_terse = line.isascii() and not re.search("[,;|] ", line)
+    if _text_columns(cells, layout):
+        return known > 1 or is_terse
+    is_hinted = any(names.TEXT_HINTS.end(cell) or names.TIME_HINTS.end(cell) for cell in cells)
+    return len(cells) > 2 and (known > 1 or (is_terse and " " not in line and (known > 0 or is_hinted)))
 
 
 def find_header_row(rows: Sequence[list[str]], layout: Layout) -> int:
@@ -74,7 +77,7 @@ def find_header_row(rows: Sequence[list[str]], layout: Layout) -> int:
     best, found = (0, 0), None
     for index, cells in enumerate(rows):
         # A cell of a later row may well be the word "comment".
-        is_plain = any(cell in layout.plain_text or field_key(cell) == "title" for cell in cells)
+        is_plain = any(_is_plain_name(cell, layout) for cell in cells)
         is_data = index and not is_plain and any(_is_value(cell) or is_prose(cell) for cell in cells)
         if not is_data and (score := (_text_columns(cells, layout), widths[index])) > best and score[0]:
             best, found = score, index
@@ -89,9 +92,14 @@ def find_header_row(rows: Sequence[list[str]], layout: Layout) -> int:
 def column_names(cells: list[str], layout: Layout) -> tuple[list[str], bool]:
     """Name the columns by the header's cells, and say whether those are data instead, so that there is no header."""
     is_data = not any(_is_known(cell, layout) for cell in cells) and (
-        any(map(is_prose, cells)) and (len(cells) == 1 or any(map(_is_value, cells)))
+        any(map(is_prose, cells))
+        and (any(map(_is_value, cells)) or (len(cells) == 1 and not cells[0].endswith(("?", "？"))))
     )
     return [f"column {number}" for number in range(1, len(cells) + 1)] if is_data else cells, is_data
+
+
+def _is_plain_name(cell: str, layout: Layout) -> bool:
+    return cell in layout.plain_text or field_key(cell) == "title"
 
 
 def _is_text_name(cell: str, layout: Layout) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from itertools import islice
 from typing import Any
@@ -39,18 +39,25 @@ class Wrappers:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
+        self._body_key: object = None
+        """The key of the last record's body, by which most others are known at a glance."""
+
+    def is_like_the_last(self, value: Any) -> bool:
+        """Whether a value is surely a record, were it in a list. This is far quicker than `role`."""
+        return type(value) is dict and type(value.get(self._body_key)) is str
 
     def role(self, value: Any, within: Role = Role.LIST, key: str = "") -> Role:
         """Give the role of a value in a container of the role `within`, under `key` if that is an object."""
-        if within == Role.OTHER or (within == Role.WRAPPER and not may_enclose(key)):
+        if within == Role.OTHER or (within == Role.WRAPPER and not _may_hold(key, value)):
             return Role.OTHER
         if isinstance(value, list):
             return Role.LIST if within != Role.WRAPPER or self._lists_records(key, value) else Role.OTHER
         if not isinstance(value, dict):
             return Role.RECORD if within == Role.LIST else Role.OTHER
         role = self._object_role(value)
-        is_aside = role == Role.RECORD and within == Role.WRAPPER and not self._encloses_body(value)
-        return Role.OTHER if is_aside else role
+        if role == Role.RECORD and within == Role.WRAPPER:
+            return role if may_enclose(key) and self._encloses_body(value) else Role.OTHER
+        return role
 
     def role_of_head(self, text: str, within: Role = Role.LIST, key: str = "") -> Role:
         """Give the role of a value of which only the start is known. A RECORD must be judged again when it is whole."""
@@ -58,32 +65,48 @@ class Wrappers:
         role = self.role(value, within, key)
         if isinstance(value, dict) and value and within != Role.OTHER:
             # Its records may come later, as after a long list of users.
-            if role == Role.OTHER and may_enclose(key):
+            if role == Role.OTHER and _may_hold(key, value):
                 return Role.WRAPPER
             if role == Role.RECORD and not may_enclose([*value][-1]) and not self._is_record(value):
                 return Role.WRAPPER
         return role
 
-    def records(self, value: Any, within: Role = Role.LIST, key: str = "") -> Iterator[Any]:
-        """Yield the records in a value that is held whole."""
-        match role := self.role(value, within, key):
-            case Role.RECORD:
-                yield value
-            case Role.FRAME:
-                yield from _frame_rows(value)
-            case Role.LIST | Role.KEYED | Role.WRAPPER:
-                for name, inner in enumerate(value) if isinstance(value, list) else value.items():
-                    yield from self.records(inner, role, str(name))
+    def records(self, value: Any) -> Iterator[Any]:
+        """Yield the records in a value that is held whole, each followed by its replies."""
+        waiting = [(value, Role.LIST, "")]
+        while waiting:
+            value, within, key = waiting.pop()
+            inner: Iterable[tuple[Any, Any]] = ()
+            match role := self.role(value, within, key):
+                case Role.RECORD:
+                    record, inner = self._without_replies(value)
+                    role = Role.WRAPPER
+                    yield record
+                case Role.FRAME:
+                    yield from _frame_rows(value)
+                case Role.LIST | Role.KEYED | Role.WRAPPER:
+                    inner = enumerate(value) if isinstance(value, list) else value.items()
+            waiting += reversed([(each, role, str(name)) for name, each in inner])
+
+    def _without_replies(self, record: Any) -> tuple[Any, list[tuple[str, Any]]]:
+        """Take the replies out of a record, or out of its envelope as Reddit has them. A named text field has none."""
+        if not isinstance(record, dict) or self._layout.named_text:
+            return record, []
+        inner = record = dict(record)
+        for key in self._layout.envelope(record) or ():
+            inner[key] = dict(inner[key])
+            inner = inner[key]
+        keys = [key for key in names.REPLIES if self.role(inner.get(key), Role.WRAPPER, key) != Role.OTHER]
+        return record, [(key, inner.pop(key)) for key in keys]
 
     def _object_role(self, value: dict[str, Any], depth: int = 0) -> Role:
         layout = self._layout
         if _is_frame(value):
             return Role.FRAME
         if depth > _MAX_DEPTH or layout.has_body(value, layout.firm_text):
+            self._body_key = next((key for key in value if key in layout.firm_text), None)
             return Role.RECORD
-        members = {
-            key: each for key, each in value.items() if isinstance(each, dict | list) and may_enclose(key)
-        }
+        members = {key: each for key, each in value.items() if _may_hold(key, each)}
         if not members:
             return Role.RECORD
         if self._is_keyed(value):
@@ -134,6 +157,13 @@ class Wrappers:
             is_spare(key) and (is_prose(each) or (key in layout.plain_text and isinstance(each, str)))
             for key, each in value.items()
         )
+
+
+def _may_hold(key: str, value: Any) -> bool:
+    """Whether a member may hold records. An account may have its posts, but a list of accounts has none."""
+    if isinstance(value, dict):
+        return may_enclose(key) or names.OWNERS.end(key)
+    return isinstance(value, list) and may_enclose(key)
 
 
 def _is_frame(value: dict[str, Any]) -> bool:

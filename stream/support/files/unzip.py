@@ -36,7 +36,9 @@ def _zstd() -> Any:
         from backports import zstd
 
     # Reddit's dumps are packed with the longest window, which zstd refuses by default.
-    window: dict[int, int] = {zstd.DecompressionParameter.window_log_max: MAX_UNZIP_WINDOW_BYTES.bit_length() - 1}
+    window: dict[int, int] = {
+        zstd.DecompressionParameter.window_log_max: MAX_UNZIP_WINDOW_BYTES.bit_length() - 1
+    }
     return zstd.ZstdDecompressor(options=window)
 
 

@@ -101,6 +101,7 @@ RECORDS = {
         }
     ),
     "Weibo": each(lambda text, iso, _: {"评论": "12", "微博正文": text, "发布时间": iso}),
+    "a bot's update": each(lambda text, _, s: {"channel_post": {"date": s, "text": text}}),
     "tokens": each(lambda text, iso, _: {"text": text.split(), "time": iso}),
     "unknown names": each(
         lambda text, iso, s: {"wer": "Ann Lee", "user_id": s - 9999, "bio": BIO, "was": text, "wann": iso}
@@ -141,6 +142,11 @@ WRAPPED = {
     ),
     "listings": json.dumps([{"data": {"children": rows}} for rows in (ROWS[:1], ROWS[1:])]),
     "a post and its comments": json.dumps({"post": ROWS[0], "comments": ROWS[1:]}),
+    "a thread": json.dumps(
+        [{"data": {**ROWS[0], "replies": {"data": {"children": [ROWS[1] | {"replies": ROWS[2:]}]}}}}]
+    ),
+    "a video's comments": json.dumps({"title": TEXTS[0], "time": ISO[0], "comments": ROWS[1:]}),
+    "an account's posts": json.dumps({"data": {"user": {"description": BIO, "posts": ROWS}}}),
     "by id": json.dumps({f"p{number}": row for number, row in enumerate(ROWS)}),
     "Chinese": json.dumps({"说明": BIO * 9, "数据": ROWS}),
     "pandas": json.dumps({"text": dict(enumerate(TEXTS)), "time": dict(enumerate(ISO))}),
@@ -182,7 +188,7 @@ def test_a_wrapper_is_not_held_in_memory(monkeypatch):
 
 
 @pytest.mark.parametrize("own", ["title", "text"])
-def test_a_post_with_comments_is_one_record_and_they_are_named(own, caplog):
+def test_a_line_with_comments_is_one_record_and_they_are_named(own, caplog):
     batch = read("a.jsonl", json_lines([{"comments": ROWS, own: "A fox"}] * 2))
     assert batch.texts.tolist() == ["A fox"] * 2
     assert caplog.text.count("passing over the texts in 'comments'") == 1
@@ -220,6 +226,10 @@ def test_a_removed_body_is_no_text():
 )
 def test_plain_text_that_starts_like_another_format(start):
     assert read("a.txt", f"{start}\nred fox\n").texts.tolist() == [start, "red fox"]
+
+
+def test_a_table_with_unknown_names_is_told_by_its_header_alone():
+    check(read("standard input", "who,said,when\n" + "".join(each(lambda text, iso, _: f"a,{text},{iso}\n"))))
 
 
 def test_python_takes_a_reply_and_tokens_in_a_field():
