@@ -29,6 +29,7 @@ def imported_modules():
 
 def test_every_imported_package_is_declared():
     modules = {name.partition(".")[0] for name in imported_modules()} - sys.stdlib_module_names
+    modules.discard("compression")  # standard from Python 3.14 on
     owners = metadata.packages_distributions()
     # An extra that is not installed goes by its module's name.
     needed = {canonicalize_name(owners.get(module, [module])[0]) for module in modules}

@@ -50,7 +50,7 @@ def may_hold_text(columns: Columns) -> bool:
     if len(keys) > _MAX_SCANNED_KEYS:
         return True
     for key in keys:
-        column = [value for row in columns.rows if type(value := row.get(key)) not in _NUMBERS]
+        column: list[Any] = [value for row in columns.rows if type(value := row.get(key)) not in _NUMBERS]
         if column and set(map(type, column)) != {str}:
             return True
         text = "".join(column) if is_spare(key) else ""

@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 
 from phrasetide.sources.fields import names
 from phrasetide.sources.fields.columns import Columns, Row, dig
-from phrasetide.sources.fields.guess import MAX_DEPTH, guess_text, guess_time, is_spare, may_enclose, may_hold_text
+from phrasetide.sources.fields.guess import (
+    MAX_DEPTH,
+    guess_text,
+    guess_time,
+    is_spare,
+    may_enclose,
+    may_hold_text,
+)
 from phrasetide.sources.fields.names import Names, field_key
 from phrasetide.sources.fields.values import as_name, as_text, has_letters, is_missing, without_removed
 from phrasetide.sources.times.spellings import joined
