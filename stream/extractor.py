@@ -1,5 +1,6 @@
 """The keyphrase extractor as a Python object. `docs/python.md` is its manual."""
 
+from datetime import date
 from functools import partial
 from itertools import chain
 from typing import Literal
@@ -8,9 +9,11 @@ from phrasetide.keyphrases.documents import as_documents
 from phrasetide.keyphrases.finder import MAX_KEYPHRASES, KeyphraseFinder
 from phrasetide.keyphrases.new_words import NewWord
 from phrasetide.keyphrases.selection import Keyphrase
+from phrasetide.keyphrases.sightings import parse_since
 from phrasetide.miner import Miner
-from phrasetide.settings import File, PhraseList
+from phrasetide.settings import Duration, File, PhraseList
 from phrasetide.sources.python import DocumentsLike
+from phrasetide.sources.times.dates import Dates
 
 
 class Extractor:
@@ -67,6 +70,11 @@ class Extractor:
         )
         return list(chain.from_iterable(batches))
 
-    def new_words(self, documents: DocumentsLike, top: int = MAX_KEYPHRASES) -> list[NewWord]:
-        """Find the Chinese words of these documents that the dictionary lacks."""
-        return self._finder.new_words(self._read(documents), top)
+    def new_words(
+        self, documents: DocumentsLike, top: int = MAX_KEYPHRASES, *, since: Duration | date | None = None
+    ) -> list[NewWord]:
+        """Find the Chinese words of these documents that the dictionary lacks.
+
+        With `since`, only those first seen from then on: a date, a time, or a span back from the newest document.
+        """
+        return self._finder.new_words(self._read(documents, dates=Dates()), top, parse_since(since, Dates()))

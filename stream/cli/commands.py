@@ -211,6 +211,11 @@ def keyphrases(files: tuple[str, ...], **arguments: Any) -> None:
     default="table",
     help="jieba writes a file for --user-dict.",
 )
+@options.option(
+    "--since",
+    metavar="TIME",
+    help="Only words first seen from then on: a date, a date and time, or a span back from the newest document.",
+)
 @options.together(options.top, options.domain_field, options.block, options.reading, options.config)
 def new_words(files: tuple[str, ...], **arguments: Any) -> None:
     """Find Chinese words that the dictionary lacks."""

@@ -3,12 +3,15 @@
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from phrasetide.cli.console import printable
+from phrasetide.cli.console import masking_messages, printable
 from phrasetide.cli.mine import read_files
 from phrasetide.cli.show import write, write_csv, write_table
 from phrasetide.engine.engine import Engine
@@ -17,10 +20,13 @@ from phrasetide.keyphrases.evaluation import Result, evaluate
 from phrasetide.keyphrases.finder import KeyphraseFinder
 from phrasetide.keyphrases.new_words import NewWord
 from phrasetide.keyphrases.selection import Keyphrase, keyphrase_line
+from phrasetide.keyphrases.sightings import parse_since
 from phrasetide.keyphrases.texts import Document
 from phrasetide.service.stored.loading import load_as_published
 from phrasetide.settings import Settings
-from phrasetide.sources.documents import Fault
+from phrasetide.sources.documents import Fault, Fields
+from phrasetide.sources.protocol import Batch
+from phrasetide.sources.times.dates import Dates
 from phrasetide.support.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -41,7 +47,7 @@ class KeyphraseOptions:
         train: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        Settings(time_zone=time_zone, date_order=date_order)  # no time is read, but a mistake is refused
+        self._settings, self._time_field = Settings(time_zone=time_zone, date_order=date_order), time_field
         self._encoding, self._text_field, self._domain_field = encoding, text_field, domain_field
         self._train, self._options = train, options
 
@@ -52,13 +58,19 @@ class KeyphraseOptions:
         )
         return KeyphraseFinder(engine=engine, train=labelled, **self._options)
 
-    def read(self, paths: Sequence[str], ids: deque[str] | None = None) -> Iterator[Document]:
-        """Read files as documents, and add the id of each to `ids`.
+    def dates(self, zone: tzinfo | None = None) -> Dates:
+        """Make a reader of times, by default in the zone that holds for all inputs."""
+        return Dates(zone or self._settings.zones.default, order=self._settings.date_order)
+
+    def read(
+        self, paths: Sequence[str], ids: deque[str] | None = None, *, dated: bool = False
+    ) -> Iterator[Document]:
+        """Read files as documents, with their times if `dated`, and add the id of each to `ids`.
 
         A record that is rejected is a document with no text, so that every record has its line.
         """
         field, has_domains = self._domain_field, False
-        for batch in read_files(paths, self._encoding, lambda: fields_for(self._text_field, field)):
+        for batch in self._batches(paths, dated):
             if batch := batch[batch.faults != Fault.NO_RECORD]:
                 if ids is not None:
                     ids += batch.ids_or_places()
@@ -67,6 +79,14 @@ class KeyphraseOptions:
                 yield from documents
         if field and not has_domains:
             raise InputError(f"no document has the field {field!r}; correct --domain-field")
+
+    def _batches(self, paths: Sequence[str], dated: bool) -> Iterator[Batch]:
+        def new_fields(zone: tzinfo) -> Fields:
+            dates = self.dates(zone) if dated else None
+            return fields_for(self._text_field, self._domain_field, dates, self._time_field)
+
+        for zone, some in groupby(paths, self._settings.zones.of):
+            yield from read_files(list(some), self._encoding, partial(new_fields, zone))
 
 
 def print_keyphrases(
@@ -99,11 +119,16 @@ def _cells(rank: int, keyphrase: Keyphrase) -> tuple[object, ...]:
     return rank, keyphrase.phrase, keyphrase.score, field, *(keyphrase.offsets or keyphrase.title_offsets)[0]
 
 
-def print_new_words(paths: Sequence[str], format: str, top: int, **options: Any) -> None:
+def print_new_words(paths: Sequence[str], format: str, top: int, since: str | None, **options: Any) -> None:
     given = KeyphraseOptions(**options)
-    words = given.new_finder().new_words(given.read(paths), top)
+    finder, start = given.new_finder(), parse_since(since, given.dates())
+    with masking_messages(finder.blocklist().masked):  # a warning may quote a bad time
+        words = finder.new_words(given.read(paths, dated=True), top, start)
     if not words:
-        log.info("no new word was found; one must be Chinese, and occur in two documents")
+        log.info(
+            "no new word was found; one must be Chinese, and occur in two documents%s",
+            ", none of them before --since" if since else "",
+        )
     if format == "jieba":
         write("".join(f"{word} n\n" for word in dict.fromkeys(each.word for each in words)))
     else:

@@ -10,24 +10,31 @@ from phrasetide.keyphrases.texts import Document
 from phrasetide.sources.documents import Documents, Fault, Fields
 from phrasetide.sources.protocol import Batch
 from phrasetide.sources.python import DocumentsLike, records_of
+from phrasetide.sources.times.dates import Dates
+from phrasetide.state.event_time import UNDATED
 
 _AT_ONCE = 4096
 _MAX_LIST_CHARACTERS = 100_000
 
 
 def as_documents(
-    given: DocumentsLike, text_field: str | None, domain_field: str | None
+    given: DocumentsLike, text_field: str | None, domain_field: str | None, dates: Dates | None = None
 ) -> Iterator[Document]:
     """A document for each that a Python program has given. One that cannot be read has no text."""
-    fields, records = fields_for(text_field, domain_field), records_of(given)
+    fields, records = fields_for(text_field, domain_field, dates), records_of(given)
     while some := list(islice(records, _AT_ONCE)):
         yield from documents_of(fields.read(some, "the documents"), None if domain_field else "")
     fields.finish("the documents")
 
 
-def fields_for(text_field: str | None, domain_field: str | None) -> Fields:
-    """Make the reader of fields. A document's domain travels in the column of its author."""
-    return Fields(text_field, None, domain_field, dated=False)
+def fields_for(
+    text_field: str | None,
+    domain_field: str | None,
+    dates: Dates | None = None,
+    time_field: str | None = None,
+) -> Fields:
+    """Make the reader of fields, which with `dates` reads times too. A domain travels in the author's column."""
+    return Fields(text_field, time_field, domain_field, dated=dates is not None, dates=dates)
 
 
 def documents_of(rows: Batch | Documents, domain: str | None = "") -> list[Document]:
@@ -42,9 +49,10 @@ def documents_of(rows: Batch | Documents, domain: str | None = "") -> list[Docum
             len(title) if isinstance(title, str) else 0,
             _listed(label) if label else (),
             domain if domain is not None else "" if author is None else str(author).strip(),
+            time if fault == Fault.NONE else UNDATED,
         )
-        for text, fault, title, label, author in zip(
-            rows.texts, rows.faults.tolist(), titles, labels, authors, strict=True
+        for text, fault, title, label, author, time in zip(
+            rows.texts, rows.faults.tolist(), titles, labels, authors, rows.times.tolist(), strict=True
         )
     ]
 

@@ -18,6 +18,7 @@ from phrasetide.keyphrases.methods.stat_textrank import stat_textrank
 from phrasetide.keyphrases.methods.take import NEW_WORDS, take
 from phrasetide.keyphrases.new_words import NewWord, new_words
 from phrasetide.keyphrases.selection import Cutoff, Keyphrase, Ranked, choose, keyphrases_of, screened
+from phrasetide.keyphrases.sightings import Since
 from phrasetide.keyphrases.texts import Document, Texts
 from phrasetide.settings import METHODS, File, PhraseList, Settings
 from phrasetide.support.errors import InputError, SettingsError
@@ -79,9 +80,10 @@ class KeyphraseFinder:
         self._corpus = None if corpus is None else self.corpus_of(self._sample(corpus))
         self._method: Method | None = None
 
-    def new_words(self, documents: Iterator[Document], top: int) -> list[NewWord]:
+    def new_words(self, documents: Iterator[Document], top: int, since: Since | None = None) -> list[NewWord]:
         """Find the Chinese words that the dictionary lacks."""
-        return new_words(tokenized(documents, self.segmenter), top, self.blocklist())[:top]
+        batches = tokenized(documents, self.segmenter.guessing(False))
+        return new_words(batches, top, self.blocklist(), since)[:top]
 
     def blocklist(self) -> Blocklist:
         """The phrases that are blocked now."""

@@ -1,5 +1,6 @@
 """Discovers Chinese words that the dictionary lacks, by the method of improved TAKE."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,9 +8,19 @@ import msgspec
 import numpy as np
 
 from phrasetide.keyphrases.background import CorpusCounter
-from phrasetide.keyphrases.texts import Texts
+from phrasetide.keyphrases.sightings import Sightings, Since
+from phrasetide.keyphrases.texts import Document, Texts
 from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.phrases.unlisted import (
+    MAX_PIECES,
+    NEVER_FIRST,
+    NEVER_LAST,
+    are_cohesive,
+    unlisted_words,
+)
 from phrasetide.ranking.spelling import spell
+from phrasetide.schema import timestamp
+from phrasetide.state.event_time import UNDATED
 from phrasetide.state.ngrams import nodes
 from phrasetide.support.arrays import Bools, Floats, Hashes, Longs
 from phrasetide.support.errors import InputError
@@ -18,18 +29,16 @@ from phrasetide.text.keys import KeyIndex, locate, word_keys
 from phrasetide.text.languages.chinese import UserWord
 from phrasetide.text.languages.lexicon import WordClass, lexicon
 
+log = logging.getLogger(__name__)
+
 MAX_DOMAINS = 100
 
-_MAX_WORDS = 4
 _MAX_CHARACTERS = 6
 _MIN_DOCUMENTS = 2
-_MIN_SHARE_OF_RARER, _MIN_SHARE_OF_COMMONER = 0.5, 0.2
 _ELSEWHERE = 0.2
 """A word is a domain's own if the others use it less than this share as often."""
 _IMBALANCE = 0.1
 _INSEPARABLE = 0.7
-_NEVER_FIRST = "我你他她在是的了有也就都还又被把将已愿不没很太"
-_NEVER_LAST = "我你他她在是的了着吗呢吧啊称说为与和及"
 
 
 class NewWord(msgspec.Struct, frozen=True):
@@ -41,15 +50,27 @@ class NewWord(msgspec.Struct, frozen=True):
     count: int
     emi: float
     entropy: float
+    first_seen: str | None = None
+    """The time of the earliest dated document that has it, in any domain."""
+    example: str | None = None
+    """The words around its first mention, unless every document that has it has a blocked phrase too."""
 
 
-def new_words(batches: Iterable[Texts], top: int, blocklist: Blocklist | None = None) -> list[NewWord]:
-    """Find the best `top` new words of each domain, all in order of score. The user's own words are not new."""
+def new_words(
+    batches: Iterable[Texts], top: int, blocklist: Blocklist | None = None, since: Since | None = None
+) -> list[NewWord]:
+    """Find the best `top` new words of each domain, all in order of score.
+
+    The user's own words are not new, nor are those that were first seen before `since`.
+    """
+    sightings, blocklist, newest = Sightings(), blocklist or Blocklist(), UNDATED
     counters: dict[str, CorpusCounter] = defaultdict(CorpusCounter)
     known: Sequence[UserWord] = ()
     for texts in batches:
+        newest = max(newest, *(document.time for document in texts.documents))
         if all(map(str.isascii, texts.sources)):
             continue
+        sightings.add(texts.anew())
         known, tokens = texts.segmenter.user_words, texts.tokens
         names = np.array([document.domain for document in texts.documents], np.object_)
         if len(counters.keys() | set(names)) > MAX_DOMAINS:
@@ -64,14 +85,39 @@ def new_words(batches: Iterable[Texts], top: int, blocklist: Blocklist | None = 
             )
             counters[name].add(own, int(is_own.sum()))
     domains = {name: counter.grams() for name, counter in counters.items()}
-    return _discover(domains, top, word_keys([word for word, _ in known]).keys, blocklist)
+    candidates = _own_candidates(domains, word_keys([word for word, _ in known]).keys, blocklist)
+    folded = {
+        name: ["".join(domains[name].folded(row)) for row in rows.tolist()]
+        for name, rows in candidates.items()
+    }
+    mentions = sightings.search(sorted({word for some in folded.values() for word in some}))
+    documents, words = sightings.documents, []
+    start = _start(since, newest, documents) if since else UNDATED
+    domain_of = np.array([document.domain for document in documents], np.object_)
+    for name, grams in domains.items():
+        is_own = domain_of == name
+        times = np.array([documents[mentions[word][0]].time for word in folded[name]], np.int64)
+        counts = np.array([np.count_nonzero(is_own[mentions[word]]) for word in folded[name]], np.int64)
+        for place, word in _best(name, grams, candidates[name], counts, times >= start, top):
+            first_seen = None if times[place] == UNDATED else timestamp(int(times[place]))
+            example = sightings.example(folded[name][place], mentions[folded[name][place]], blocklist)
+            words.append(msgspec.structs.replace(word, first_seen=first_seen, example=example))
+    return sorted(words, key=lambda each: (-each.score, each.word, each.domain))
 
 
-def _discover(
-    domains: Mapping[str, Grams], top: int, known: Hashes, blocklist: Blocklist | None
-) -> list[NewWord]:
-    """Score the candidates of each domain that are not blocked, and that the other domains seldom use."""
-    words = []
+def _start(since: Since, newest: int, documents: Sequence[Document]) -> int:
+    """Find the time from which a word is new."""
+    if newest == UNDATED:
+        raise InputError("--since needs times, and no document has one; name their field with --time-field")
+    start = since(newest)
+    if not any(UNDATED != document.time < start for document in documents):
+        log.warning("no Chinese document is older than --since, so every word counts as new")
+    return start
+
+
+def _own_candidates(domains: Mapping[str, Grams], known: Hashes, blocklist: Blocklist) -> dict[str, Longs]:
+    """Pick the candidates of each domain that are not blocked, and that the other domains seldom use."""
+    own = {}
     keys, counts = (
         np.concatenate([np.zeros(0, kind), *(getattr(grams, name)[1:] for grams in domains.values())])
         for name, kind in (("key", np.uint64), ("count", np.int32))
@@ -86,15 +132,21 @@ def _discover(
         count, others = grams.count[rows], sum(sizes.values()) - sizes[name]
         elsewhere = everywhere[index.rows(grams.key[rows])] - count
         is_own = elsewhere * sizes[name] <= _ELSEWHERE * count * others
-        words += _best(name, grams, rows[is_own | (others == 0)], sizes[name], top)
-    return sorted(words, key=lambda each: (-each.score, each.word, each.domain))
+        own[name] = rows[is_own | (others == 0)]
+    return own
 
 
-def _best(domain: str, grams: Grams, rows: Longs, size: int, top: int) -> list[NewWord]:
-    """Score by 0.4 frequency + 0.3 enhanced mutual information + 0.3 boundary entropy, each scaled to 0–1."""
-    if not len(rows):
+def _best(
+    domain: str, grams: Grams, rows: Longs, counts: Longs, is_wanted: Bools, top: int
+) -> list[tuple[int, NewWord]]:
+    """Score by 0.4 frequency + 0.3 enhanced mutual information + 0.3 boundary entropy, each scaled to 0–1.
+
+    Gives the best of the wanted rows, each with its place in `rows`.
+    """
+    if not len(places := np.flatnonzero(is_wanted)):
         return []
-    count, emi = grams.count[rows], _enhanced_mutual_information(grams, rows, size)
+    rows, count = rows[places], counts[places]
+    emi = _enhanced_mutual_information(grams, rows, int(grams.count[grams.unigrams].sum()))
     left, right = (_entropy(grams, part)[rows] for part in (grams.suffix, grams.prefix))
     entropy = (left + right) / 2 - _IMBALANCE * np.abs(left - right)
     scores = 0.4 * _scaled(np.log(count)) + 0.3 * _scaled(emi) + 0.3 * _scaled(entropy)
@@ -102,9 +154,12 @@ def _best(domain: str, grams: Grams, rows: Longs, size: int, top: int) -> list[N
     best = best[np.sort(np.unique(grams.key[rows[best]], return_index=True)[1])][:top]
     columns = (scores[best].round(4), count[best], emi[best].round(2), entropy[best].round(2))
     return [
-        NewWord(word, domain, *figures)
-        for word, *figures in zip(
-            spell(grams, rows[best].tolist()), *(each.tolist() for each in columns), strict=True
+        (place, NewWord(word, domain, *figures))
+        for place, word, *figures in zip(
+            places[best].tolist(),
+            spell(grams, rows[best].tolist()),
+            *(each.tolist() for each in columns),
+            strict=True,
         )
     ]
 
@@ -119,39 +174,19 @@ def _candidates(grams: Grams, known: Hashes) -> Longs:
         | np.isin(words.classes, (WordClass.NUMBER, WordClass.TIME)) & (words.keys.characters > 1)
     )
     characters = grams.sum_over_words(words.keys.characters)
-    fits = (grams.sum_over_words(is_unfit.astype(np.int32)) == 0) & (grams.length <= _MAX_WORDS)
+    fits = (grams.sum_over_words(is_unfit.astype(np.int32)) == 0) | unlisted_words(grams).is_word
+    fits &= grams.length <= MAX_PIECES
     fits &= (
         (characters > 1)
         & (characters <= _MAX_CHARACTERS)
         & (grams.nodes[:, nodes.DOCUMENTS] >= _MIN_DOCUMENTS)
     )
-    rows = np.flatnonzero(fits & _occur_together(grams) & ~_is_fragment(grams))
+    rows = np.flatnonzero(fits & ~_is_fragment(grams))
+    rows = rows[are_cohesive(grams, rows)]
     rows = rows[~_is_mere_phrase(grams, rows)]
     return np.asarray(
         rows[~locate(grams.key[rows], lexicon().keys)[0] & ~np.isin(grams.key[rows], known)], np.int64
     )
-
-
-def _occur_together(grams: Grams) -> Bools:
-    """Tell whether, at every joint, an N-gram accounts for most uses of one side.
-
-    Where both sides could be words by themselves, it must account for a fair share of the other's too.
-    """
-    together, characters = (
-        np.ones(len(grams.count), np.bool_),
-        grams.sum_over_words(grams.words.keys.characters),
-    )
-    left: np.ndarray = np.arange(len(grams.count))
-    for taken in range(1, _MAX_WORDS):
-        left, right = grams.prefix[left], np.arange(len(grams.count))
-        for _ in range(_MAX_WORDS):
-            right = np.where(grams.length[right] > taken, grams.suffix[right], right)
-        rarer, commoner = np.sort([grams.count[left], grams.count[right]], axis=0)
-        commoner *= np.minimum(characters[left], characters[right]) > 1
-        together &= (left == 0) | (
-            grams.count >= np.maximum(_MIN_SHARE_OF_RARER * rarer, _MIN_SHARE_OF_COMMONER * commoner)
-        )
-    return together
 
 
 def _is_fragment(grams: Grams) -> Bools:
@@ -175,7 +210,7 @@ def _is_mere_phrase(grams: Grams, rows: Longs) -> Bools:
     is_clause = (words.classes[last] == WordClass.VERB) & (words.keys.characters[last] > 1)
     is_label = columns[:, nodes.AFTER_BREAK] + columns[:, nodes.BEFORE_BREAK] > (1 + _INSEPARABLE) * count
     texts = ["".join(grams.folded(row)) for row in rows.tolist()]
-    hides_stop = np.array([text[0] in _NEVER_FIRST or text[-1] in _NEVER_LAST for text in texts], np.bool_)
+    hides_stop = np.array([text[0] in NEVER_FIRST or text[-1] in NEVER_LAST for text in texts], np.bool_)
     mere: Bools = (is_clause | is_label | hides_stop) & (2 * columns[:, nodes.QUOTED] < count)
     return mere
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from phrasetide.keyphrases.parts_of_speech import PartOfSpeech, spelling_pos, token_pos
 from phrasetide.sources.documents import TITLE_END
+from phrasetide.state.event_time import UNDATED
 from phrasetide.state.log.vocabulary import TRAITS, WORD, Vocabulary
 from phrasetide.support.arrays import Bools, Bytes, Ints, Longs
 from phrasetide.text.fold import fold
@@ -25,6 +26,7 @@ class Document(NamedTuple):
     title_length: int = 0
     keyphrases: Sequence[str] = ()
     domain: str = ""
+    time: int = UNDATED
 
     @property
     def body_start(self) -> int:

@@ -47,7 +47,7 @@ OTHER_OUTPUT_OPTIONS = {"format", "annotate", "rejects", "gold", "plot", "listen
 NO_OUTPUT_OPTIONS = set(
     """alias allow_host author_field block config cut date_order domain_field encoder encoding every group input
     kb keep_copies language least max_words memory method min_count min_pmi min_words mirror no_browser no_listen
-    poll public ray_address recent scorer segmenter start text_field time_field time_zone top train until_end
+    poll public ray_address recent scorer segmenter since start text_field time_field time_zone top train until_end
     user_dict vectors watch window workers""".split()
 )
 

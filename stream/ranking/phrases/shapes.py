@@ -7,10 +7,17 @@ import numpy as np
 
 from phrasetide.ranking.grams import Grams, Links, Words
 from phrasetide.ranking.phrases.candidates import Candidates, from_rows, is_name, passes_filters
-from phrasetide.ranking.phrases.unlisted import INSEPARABLE, unlisted_words
+from phrasetide.ranking.phrases.unlisted import (
+    ENDS_INSIDE,
+    INSEPARABLE,
+    STARTS_INSIDE,
+    Unlisted,
+    unlisted_words,
+)
 from phrasetide.settings import Settings
 from phrasetide.state.ngrams.nodes import (
     AFTER_BREAK,
+    AFTER_STOP,
     AS_NAME,
     BEFORE_BREAK,
     BEFORE_STOP,
@@ -46,10 +53,10 @@ class Shape(IntEnum):
     MODIFIER = 6
     """An adjective such as "West German", which has capitals like a name but leans on a noun."""
     RUNS_ON = 7
-    """An N-gram of `max_words` words that is only a stretch of something longer."""
+    """A long N-gram that is only a stretch of something longer than `max_words`."""
     TOO_LONG = 8
     FRAGMENT = 9
-    """A part of a Chinese word that the dictionary lacks, such as 张本智 of 张本智和."""
+    """An N-gram that starts or ends inside a Chinese word that the dictionary lacks, as 张本智 does."""
 
 
 # Bits of a word's role.
@@ -66,7 +73,8 @@ class Shape(IntEnum):
     HAN,
     TRAILING,
     _MEASURE,
-) = (1 << bit for bit in range(12))
+    _CLASSIFIER,
+) = (1 << bit for bit in range(13))
 
 
 def _word_roles(words: Words) -> Ints:
@@ -86,6 +94,7 @@ def _word_roles(words: Words) -> Ints:
         _NUMBER: classes == WordClass.NUMBER,
         _UNIT: unit,
         _MEASURE: (classes == WordClass.UNIT) & ~han,
+        _CLASSIFIER: unit & (classes != WordClass.NUMBER) & han & (words.keys.characters == 1),
         _COUNTABLE: (words.usualness > 0) & ~han,
         _TIMELY: timely,
         _SUBSTANTIAL: ~(timely | words.is_stop | words.among(_DATE_WORDS)),
@@ -117,9 +126,13 @@ class Shapes:
         return _word_roles(self.grams.words)
 
     @cached_property
+    def _unlisted(self) -> Unlisted:
+        return unlisted_words(self.grams)
+
+    @property
     def is_unlisted(self) -> Bools:
         """Which rows of `grams` are one Chinese word that the dictionary lacks."""
-        return unlisted_words(self.grams)
+        return self._unlisted.is_word
 
     @cached_property
     def sizes(self) -> Bytes:
@@ -137,8 +150,9 @@ class Shapes:
         grams = self.grams
         shapes, seen = np.zeros(len(grams.count), np.uint8), np.zeros((len(grams.count), 3), np.int32)
         fits = (self.sizes <= self._max_words) & (grams.length < grams.window_counts.depth)
-        words = (self.roles, grams.words.keys.characters)
-        _classify(grams.order[1:], grams.links, grams.nodes, *words, self.is_unlisted, fits, seen, shapes)
+        _classify(grams.order[1:], grams.links, grams.nodes, self.roles, self._unlisted, fits, seen, shapes)
+        if grams.words.keys.ends_han.any():
+            _mark_stretches(grams.order[::-1].copy(), grams.links, self.roles, self.sizes, shapes)
         return shapes
 
 
@@ -160,8 +174,7 @@ def _classify(
     links: Links,
     nodes: Ints,
     roles: Ints,
-    characters: Ints,
-    is_unlisted: Bools,
+    unlisted: Unlisted,
     fits: Bools,
     seen: Ints,
     shapes: Bytes,
@@ -173,25 +186,46 @@ def _classify(
     """
     prefix, suffix, first, last, length, count = links
     for row in order:
-        above, below, head, tail = prefix[row], suffix[row], roles[first[row]], roles[last[row]]
-        added = (tail, head)
-        if above:
-            head, tail = seen[above, 0], seen[below, 1]
-        every = seen[above, 2] | (added[0] if above and seen[above, 1] & _NUMBER else added[0] & ~_UNIT)
-        every &= seen[below, 2] | added[1] | ~_VERBAL
-        if is_unlisted[row] and every & _SUBSTANTIAL and not head & _NUMBER:
+        above, below, opener, closer = prefix[row], suffix[row], roles[first[row]], roles[last[row]]
+        # The rest of a word that a part cuts is no stop word, as 中 is none in 中俄关系.
+        if unlisted.edges[below] & STARTS_INSIDE and 2 * count[row] > count[below]:
+            opener &= ~(STOP | _VERBAL)
+        if unlisted.edges[above] & ENDS_INSIDE and 2 * count[row] > count[above]:
+            closer &= ~(STOP | _VERBAL)
+        head = seen[above, 0] & (opener | ~STOP) if above else opener
+        tail = seen[below, 1] & (closer | ~STOP) if above else closer
+        every = seen[above, 2] | (closer if seen[above, 1] & _NUMBER else closer & ~_UNIT)
+        every &= seen[below, 2] | opener | ~_VERBAL
+        if unlisted.is_word[row] and every & _SUBSTANTIAL and not head & _NUMBER:
             head = tail = every = HAN | _SUBSTANTIAL
         seen[row, 0], seen[row, 1], seen[row, 2] = head, tail, every
-        shapes[row] = Shape.TOO_LONG.value
         if fits[row]:
-            shapes[row] = _shape(nodes[row], count[above], length[row], head, tail, every)
-        for part, word in ((above, last[row]), (below, first[row])):
-            if not part or count[row] < INSEPARABLE * count[part] or shapes[part] > Shape.TITLE.value:
-                continue
-            if is_unlisted[row] and (length[part] > 1 or characters[last[part]] < 3):
-                shapes[part] = Shape.FRAGMENT.value
-            elif not (fits[row] or roles[word] & STOP) and length[part] >= 3:
+            shape = _shape(nodes[row], count[above], length[row], head, tail, every)
+            shapes[row] = (
+                Shape.FRAGMENT.value if unlisted.edges[row] and shape == Shape.PLAIN.value else shape
+            )
+            continue
+        shapes[row] = Shape.TOO_LONG.value
+        for part, added in ((above, closer), (below, opener)):
+            if (
+                fits[part]
+                and length[part] >= 3
+                and count[row] >= INSEPARABLE * count[part]
+                and not added & STOP
+            ):
                 shapes[part] = Shape.RUNS_ON.value
+
+
+@kernel
+def _mark_stretches(order: Ints, links: Links, roles: Ints, sizes: Bytes, shapes: Bytes) -> None:
+    """Pass RUNS_ON down to long Chinese parts, since few stop words stand in Chinese to end a stretch."""
+    prefix, suffix, first, last, _, count = links
+    for row in order:
+        if shapes[row] == Shape.RUNS_ON.value:
+            for part, added in ((prefix[row], roles[last[row]]), (suffix[row], roles[first[row]])):
+                is_inside = added & (HAN | STOP) == HAN and count[row] >= INSEPARABLE * count[part]
+                if is_inside and sizes[part] >= 3 and shapes[part] != Shape.TITLE.value:
+                    shapes[part] = Shape.RUNS_ON.value
 
 
 @helper
@@ -204,6 +238,10 @@ def _shape(node: Ints, prefix_count: int, length: int, head: int, tail: int, see
         return Shape.MODIFIER.value
     if _is_title(node, prefix_count, head, tail) and (length > 1 or not tail & STOP):
         return Shape.TITLE.value
+    if (
+        head & _CLASSIFIER and 10 * (node[AFTER_BREAK] + node[AFTER_STOP]) < node[COUNT]
+    ):  # 岁男童, after its number
+        return Shape.QUANTITY.value
     if (head | tail) & STOP:
         return Shape.STOP_WORD_AT_EDGE.value
     if seen & _VERBAL or tail & _FINITE:

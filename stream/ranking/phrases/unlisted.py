@@ -1,24 +1,38 @@
 """Finds the Chinese words that the dictionary lacks, such as most names, among the N-grams of their pieces."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from phrasetide.ranking.grams import Grams, Links
-from phrasetide.support.arrays import Bools, Ints, Longs
+from phrasetide.ranking.grams import Grams, Links, Words
+from phrasetide.support.arrays import Bools, Bytes, Ints, Longs
 from phrasetide.support.jit import helper, kernel
+from phrasetide.text.languages.lexicon import WordClass
 
 INSEPARABLE = 0.85
 """An N-gram that is this often inside a longer one is the same phrase, cut short or padded."""
 MAX_PIECES = 5
 """An unlisted word of up to this many pieces is found whatever `max_words` is."""
-NAME_DOT = "·"
 NEVER_FIRST = "我你他她在是的了有也就都还又被把将已愿不没很太和与及为这每各哪某该此"
 NEVER_LAST = "我你他她在是的了着吗呢吧啊称说与及被把将已"
 
+_NAME_DOT = "·"
 _MAX_CHARACTERS = 6
 _MIN_SHARE_OF_RARER, _MIN_SHARE_OF_COMMONER = 0.5, 0.2
 
+STARTS_INSIDE, ENDS_INSIDE = 1, 2
+
 # Bits that describe a word.
-_LOOSE, _STOP, _NEVER_FIRST, _NEVER_LAST, _DOTTED = (1 << bit for bit in range(5))
+_LOOSE, _STOP, _NEVER_FIRST, _NEVER_LAST, _DOTTED, _UNFIT, _UNIT = (1 << bit for bit in range(7))
+
+
+class Unlisted(NamedTuple):
+    """What the words that the dictionary lacks make of each N-gram."""
+
+    is_word: Bools
+    """Whether it is one such word."""
+    edges: Bytes
+    """Whether it STARTS_INSIDE one or ENDS_INSIDE one, as 张本智 does in 张本智和, and 俄关系 in 中俄关系."""
 
 
 def table_depth(max_words: int) -> int:
@@ -26,31 +40,40 @@ def table_depth(max_words: int) -> int:
     return max(max_words, MAX_PIECES) + 1
 
 
-def unlisted_words(grams: Grams) -> Bools:
-    """Tell which N-grams are one Chinese word, which the segmenter has left in pieces.
+def unlisted_words(grams: Grams) -> Unlisted:
+    """Find the N-grams that are one Chinese word, which the segmenter has left in pieces, and those that cut one.
 
     Such pieces are cohesive, and at each joint one of them is a lone character or holds the dot of a foreign name.
     """
-    words = grams.words
-    is_han = words.keys.starts_han & words.keys.ends_han
-    found = np.zeros(len(grams.count), np.bool_)
-    if not is_han.any():
+    size = len(grams.count)
+    found, kinds = Unlisted(np.zeros(size, np.bool_), np.zeros(size, np.uint8)), _kinds(grams.words)
+    if not (kinds & _LOOSE).any():
         return found
-    is_dotted = is_han & np.array([NAME_DOT in text for text in words.texts])
-    is_loose = is_dotted | (is_han & (words.keys.characters == 1))
-    kinds = _LOOSE * is_loose + _STOP * words.is_stop + _DOTTED * is_dotted
-    kinds += _NEVER_FIRST * words.among(" ".join(NEVER_FIRST)) + _NEVER_LAST * words.among(
-        " ".join(NEVER_LAST)
-    )
-    is_unfit = ~is_han | (words.is_stop & ~is_loose) | words.among("的 了")
     unfit, dots, loose = (
         grams.sum_over_words(each.astype(np.int32))
-        for each in (is_unfit, is_dotted, is_loose & ~words.is_stop)
+        for each in (kinds & _UNFIT, kinds & _DOTTED, kinds & (_LOOSE | _STOP) == _LOOSE)
     )
-    characters = grams.sum_over_words(words.keys.characters)
+    characters = grams.sum_over_words(grams.words.keys.characters)
     fits = (unfit == 0) & (loose > 0) & ((characters <= _MAX_CHARACTERS) | (dots > 0))
-    _mark_words(np.flatnonzero(fits), grams.links, kinds.astype(np.int32), characters, found)
+    _mark_words(np.flatnonzero(fits), grams.links, kinds, characters, found.is_word)
+    _mark_edges(grams.links, kinds, characters, found, np.zeros((size, 2), np.int32))
     return found
+
+
+def _kinds(words: Words) -> Ints:
+    is_han = words.keys.starts_han & words.keys.ends_han
+    is_dotted = is_han & np.array([_NAME_DOT in text for text in words.texts], np.bool_)
+    is_loose = is_dotted | (is_han & (words.keys.characters == 1))
+    kinds = {
+        _LOOSE: is_loose,
+        _STOP: words.is_stop,
+        _NEVER_FIRST: words.among(" ".join(NEVER_FIRST)),
+        _NEVER_LAST: words.among(" ".join(NEVER_LAST)),
+        _DOTTED: is_dotted,
+        _UNIT: is_loose & np.isin(words.classes, (WordClass.UNIT, WordClass.TIME)),
+        _UNFIT: ~is_han | (words.is_stop & ~is_loose) | words.among("的 了"),
+    }
+    return np.asarray(sum(bit * holds for bit, holds in kinds.items()), np.int32)
 
 
 def are_cohesive(grams: Grams, rows: Longs) -> Bools:
@@ -102,3 +125,29 @@ def _mark_words(rows: Longs, links: Links, kinds: Ints, characters: Ints, found:
             fits &= (kinds[last[part]] | kinds[last[prefix[part]]]) & _LOOSE != 0
             part = np.int64(prefix[part])
         found[row] = fits and _is_cohesive(row, links, characters)
+
+
+@kernel
+def _mark_edges(links: Links, kinds: Ints, characters: Ints, found: Unlisted, glued: Ints) -> None:
+    """Mark each edge at which a lone character nearly always goes on with an N-gram.
+
+    For an unlisted word, which any verb may follow, it must be the same character. `glued` is scratch space.
+    """
+    prefix, suffix, first, last, length, count = links
+    for row in range(len(count)):
+        for side in range(2 if length[row] > 1 else 0):
+            part = prefix[row] if side else suffix[row]
+            added = kinds[last[row] if side else first[row]]
+            beside = kinds[last[part] if side else first[part]]
+            if found.is_word[row]:
+                is_glued = length[part] > 1 or characters[part] < 3  # a long word of the dictionary is whole
+            elif side and added & _UNIT:
+                is_glued = length[part] > 1  # 中国品牌日, 当地时间5日
+            else:
+                is_glued = added & (_LOOSE | (_NEVER_LAST if side else _NEVER_FIRST)) == _LOOSE and (
+                    beside & (_LOOSE | _STOP) == _LOOSE or (length[part] > 2 and not added & _STOP)
+                )
+            if is_glued:
+                glued[part, side] = count[row] + (0 if found.is_word[part] else glued[part, side])
+                if glued[part, side] >= INSEPARABLE * count[part]:
+                    found.edges[part] |= ENDS_INSIDE if side else STARTS_INSIDE

@@ -7,6 +7,7 @@ import numpy as np
 
 from phrasetide.ranking.curation import Curated
 from phrasetide.ranking.grams import Grams
+from phrasetide.ranking.phrases.unlisted import INSEPARABLE
 from phrasetide.ranking.trends.recent import Recent, Scanner
 from phrasetide.state.changes import Period
 from phrasetide.state.hourly_counts import pair_key
@@ -115,6 +116,13 @@ def _thresholds(grams: Grams, eligible: Bools, documents: Ints, sizes: Bytes) ->
     thresholds = np.full(len(eligible), np.inf)
     tests = np.bincount(families)[families].clip(_MIN_TESTS)
     thresholds[rows] = np.log(tests) + _MARGINS[kinds]
+    # A Chinese phrase and a part that is seldom without it are one test, or only the part would trend.
+    is_han = grams.words.keys.ends_han
+    for level in grams.levels[2:] if is_han.any() else ():
+        longer = level[eligible[level] & is_han[grams.last[level]]]
+        for parts in (grams.prefix[longer], grams.suffix[longer]):
+            is_same = documents[longer] >= INSEPARABLE * documents[parts]
+            thresholds[longer] = np.minimum(thresholds[longer], np.where(is_same, thresholds[parts], np.inf))
     return thresholds
 
 

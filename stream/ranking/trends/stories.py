@@ -11,6 +11,7 @@ from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.phrases.candidates import from_rows, is_name
 from phrasetide.ranking.phrases.scorers import Scored
 from phrasetide.ranking.phrases.shapes import Shape, Shapes
+from phrasetide.ranking.phrases.unlisted import INSEPARABLE
 from phrasetide.ranking.trends.bursts import Burst, find_bursts
 from phrasetide.ranking.trends.recent import SPANS_COPIED, Recent, Scanner
 from phrasetide.schema import Trend, timestamp
@@ -57,6 +58,17 @@ class _Member:
     """How well it would read as a label."""
     is_everyday: bool
     """Whether it is a common verb or adjective, which by itself names no story."""
+    is_word: bool
+    """Whether it is one word, be it in the dictionary or not."""
+
+    def cuts(self, other: "_Member") -> bool:
+        """Tell whether it is only some of the characters of a Chinese word, as 余承 is of 余承东."""
+        is_inside = other.is_word and self.text != other.text and self.text in other.text
+        return (
+            is_inside
+            and not self.text.startswith(" ")
+            and len(other.documents) >= INSEPARABLE * len(self.documents)
+        )
 
     def is_fragment_of(self, other: "_Member") -> bool:
         """Tell whether it occurs only inside `other`, as "Golden Gate" may in "Golden Gate Bridge"."""
@@ -119,6 +131,8 @@ def find_stories(scored: Scored, recent: Recent, curated: Curated, settings: Set
         curated, recent, scanner, eligible, scored.shapes.sizes, cap_authors=not settings.keep_copies
     )
     members = _members(bursts, scored, settings)
+    words = [member for member in members if member.is_word and not member.text.isascii()]
+    members = [member for member in members if not any(map(member.cuts, words))]
     allowed = curated.allows([member.burst.row for member in members])
     blocked = list(compress(members, ~allowed))
     # The words of a blocked phrase rise with it, and must not stand in for it.
@@ -182,8 +196,10 @@ def _members(bursts: list[Burst], scored: Scored, settings: Settings) -> list[_M
         (found.length == 1) & ~noun_like & ~is_name(found) & (grams.words.usualness[found.last] > _EVERYDAY)
     )
     return [
-        _Member(burst, _padded(grams, burst.row), set(burst.recent.tolist()), merit, is_everyday)
-        for burst, merit, is_everyday in zip(bursts, merits.tolist(), everyday.tolist(), strict=True)
+        _Member(burst, _padded(grams, burst.row), set(burst.recent.tolist()), *rating)
+        for burst, *rating in zip(
+            bursts, merits.tolist(), everyday.tolist(), (sizes == 1).tolist(), strict=True
+        )
     ]
 
 
