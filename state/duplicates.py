@@ -15,6 +15,7 @@ from phrasetide.state.log.tokens import (
     BREAK,
     CLOSES_QUOTE,
     ENDS_SENTENCE,
+    LANGUAGE_SHIFT,
     OPENS_QUOTE,
     STARTS_DOCUMENT,
     STARTS_QUOTATION,
@@ -309,6 +310,7 @@ def _close_up(tokens: Ints, bounds: Longs, kept_bounds: Longs) -> None:
                 tokens[np.uint64(size)] = token
                 size += 1
         if size == first + 1:
-            tokens[first], tokens[size] = -(BREAK | STARTS_DOCUMENT), -BREAK
+            language = -tokens[first] >> LANGUAGE_SHIFT << LANGUAGE_SHIFT
+            tokens[first], tokens[size] = -(BREAK | STARTS_DOCUMENT | language), -BREAK
             size += 1
         kept_bounds[document + 1] = size

@@ -190,6 +190,7 @@ class Window:
             vocabulary.words,
             vocabulary.spellings,
             vocabulary.rows[: len(vocabulary.spellings)].copy(),
+            self._counter.log.count_languages(self._counter.stretches()),
         )
 
     def reader(self) -> LogReader:

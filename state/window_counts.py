@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from phrasetide.state.ngrams.frequent import Frequent
-from phrasetide.support.arrays import Ints
+from phrasetide.support.arrays import Ints, Longs
 
 
 class WindowCounts(NamedTuple):
@@ -21,3 +21,5 @@ class WindowCounts(NamedTuple):
     """The words as they were written, by their ids."""
     spelling_rows: Ints
     """A row for each spelling, with its word's id and its traits, as in `Vocabulary.rows`."""
+    languages: Longs
+    """How many of the documents in memory that have words are in each of `LANGUAGES`."""

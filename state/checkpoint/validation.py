@@ -3,6 +3,7 @@
 Kernels do not check their indices, so nothing reaches one unchecked.
 """
 
+import re
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from msgspec.structs import astuple
 from phrasetide.state.changes import Span
 from phrasetide.state.checkpoint.rows import require
 from phrasetide.state.event_time import is_time
-from phrasetide.state.log.tokens import STARTS_DOCUMENT, STARTS_QUOTATION
+from phrasetide.state.log.tokens import LANGUAGE_SHIFT, LANGUAGES, MARKS, STARTS_DOCUMENT, unmarked
 from phrasetide.state.log.vocabulary import LAST_VARIANT
 from phrasetide.state.ngrams.frequent import Frequent
 from phrasetide.state.ngrams.image import parts_of, read_header
@@ -32,7 +33,8 @@ from phrasetide.support.arrays import Ints
 from phrasetide.support.files.temp_arrays import TempArrays
 from phrasetide.support.jit import brief_kernel
 
-_BREAKS = 2 * STARTS_QUOTATION
+_BREAKS = len(LANGUAGES) << LANGUAGE_SHIFT
+_NO_WORD = re.compile(f"\0[{MARKS}]*\0")
 
 
 def checked(span: Span, now: int) -> Span:
@@ -41,7 +43,7 @@ def checked(span: Span, now: int) -> Span:
     documents, is_closed, lowest, highest = _survey(span.tokens)
     require(documents == span.documents > 0, "a span has miscounted its documents")
     require(is_closed, "a document lacks its closing break")
-    require(not span.spellings or "\0\0" not in f"\0{span.spellings}\0", "a spelling is no word")
+    require(not span.spellings or not _NO_WORD.search(f"\0{span.spellings}\0"), "a spelling is no word")
     require(
         lowest > -_BREAKS and highest < span.spellings.count("\0") + bool(span.spellings),
         "a span has a word that is not among the spellings",
@@ -65,7 +67,9 @@ def _survey(tokens: Ints) -> tuple[int, bool, int, int]:
             is_closed and (may_end or not opens),
             token < 0 and not opens,
         )
-        lowest, highest = min(lowest, token), max(highest, token)
+        # Only an opening break has a language.
+        lowest = min(lowest, token if opens or -token >> LANGUAGE_SHIFT <= 0 else -_BREAKS)
+        highest = max(highest, token)
     return documents, is_closed and may_end, lowest, highest
 
 
@@ -81,7 +85,7 @@ def check_image(image: TempArrays, tokens_in_image: int) -> None:
     _require(
         words.dtype == variants.dtype == np.int32 and words.shape == variants.shape == (len(set(texts)),)
     )
-    _require(all(texts) and _within(words, 1 << 27) and _within(variants, LAST_VARIANT + 1))
+    _require(all(map(unmarked, texts)) and _within(words, 1 << 27) and _within(variants, LAST_VARIANT + 1))
     _require(is_time(header.oldest_bucket) and 0 <= tokens_in_image <= header.position)
     _require(
         min(header.totals) >= 0

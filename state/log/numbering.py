@@ -5,8 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.state.log.tokens import Tokens
-from phrasetide.support.arrays import Bools, Chars, Hashes, Ints, Longs, as_text, code_points, with_room
+from phrasetide.state.log.tokens import MARK_BASE, Tokens
+from phrasetide.support.arrays import (
+    Bools,
+    Bytes,
+    Chars,
+    Hashes,
+    Ints,
+    Longs,
+    as_text,
+    code_points,
+    with_room,
+)
 from phrasetide.support.hash_table import (
     VALUE,
     empty_table,
@@ -18,7 +28,7 @@ from phrasetide.support.hash_table import (
     refitted,
     reserve,
 )
-from phrasetide.support.jit import brief_kernel, kernel, prefetch
+from phrasetide.support.jit import brief_kernel, helper, kernel, prefetch
 
 _STEP = 1 << 16
 _STRING = 24
@@ -129,8 +139,9 @@ def as_tokens(joined: str) -> Tokens:
 def spelt(tokens: Tokens, rows: Ints) -> str:
     """Join the spellings of the tokens in these rows, with NULs between."""
     starts, ends = tokens.starts[rows], tokens.ends[rows]
-    joined = np.zeros(int((ends - starts).sum()) + len(rows), np.uint32)
-    _join(tokens.chars, starts, ends, joined)
+    marks = np.zeros(len(rows), np.uint8) if tokens.marks is None else tokens.marks[rows]
+    joined = np.zeros(int((ends - starts).sum()) + np.count_nonzero(marks) + len(rows), np.uint32)
+    _join(tokens.chars, starts, ends, marks, joined)
     return as_text(joined[:-1])
 
 
@@ -141,14 +152,33 @@ def hash_spellings(chars: Chars, starts: Ints, ends: Ints) -> Hashes:
 
 
 @kernel
+def hash_marks(hashes: Hashes, marks: Bytes) -> None:
+    """Turn the hashes of bare spellings into those of the spellings with their marks."""
+    for token in range(len(hashes)):
+        if marks[token]:
+            hashes[token] = _mixed(hashes[token], MARK_BASE + marks[token])
+
+
+@helper
+def _mixed(value: np.uint64, char: int) -> np.uint64:
+    value = (value ^ np.uint64(char)) * np.uint64(0x9FB21C651E98DF25)
+    return value ^ value >> np.uint64(31)
+
+
+@helper
+def hash_spelling(chars: Chars, start: int, stop: int) -> np.uint64:
+    value = np.uint64(0x243F6A8885A308D3)
+    for index in range(start, stop):
+        value = _mixed(value, chars[np.uint64(index)])
+    return value
+
+
+@kernel
 def _hash(chars: Chars, starts: Ints, ends: Ints, hashes: Hashes) -> None:
     for token in range(len(starts)):
-        value = np.uint64(0x243F6A8885A308D3)
-        if starts[token] >= 0:
-            for index in range(starts[token], ends[token]):
-                value = (value ^ np.uint64(chars[np.uint64(index)])) * np.uint64(0x9FB21C651E98DF25)
-                value ^= value >> np.uint64(31)
-        hashes[token] = value
+        hashes[token] = (
+            hash_spelling(chars, starts[token], ends[token]) if starts[token] >= 0 else np.uint64(0)
+        )
 
 
 @kernel
@@ -180,11 +210,14 @@ def _look_up(
 
 
 @kernel
-def _join(chars: Chars, starts: Ints, ends: Ints, joined: Chars) -> None:
+def _join(chars: Chars, starts: Ints, ends: Ints, marks: Bytes, joined: Chars) -> None:
     at = 0
     for token in range(len(starts)):
         for index in range(starts[token], ends[token]):
             joined[at] = chars[index]
+            at += 1
+        if marks[token]:
+            joined[at] = MARK_BASE + marks[token]
             at += 1
         at += 1
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from phrasetide.state.log.tokens import document_starts
-from phrasetide.support.arrays import Bools, Ints, drained, release, zeros
+from phrasetide.state.log.tokens import LANGUAGE_SHIFT, LANGUAGES, STARTS_DOCUMENT, document_starts
+from phrasetide.support.arrays import Bools, Ints, Longs, drained, release, zeros
 from phrasetide.support.errors import StateError
 from phrasetide.support.jit import kernel
 
@@ -76,6 +76,12 @@ class TokenLog:
         for first, last in self._rows(self.start, self.stop):
             _mark(self.ring, first, last, in_use)
 
+    def count_languages(self, stretches: list[tuple[int, int]]) -> Longs:
+        """Count the documents of each language in some stretches, but for those that have no word."""
+        counts = np.zeros(len(LANGUAGES), np.int64)
+        _count_languages(self.ring, np.array(stretches, np.int64).reshape(-1, 2), counts)
+        return counts
+
     def _rows(self, start: int, stop: int) -> tuple[tuple[int, int], tuple[int, int]]:
         """Find the ring's rows for a stretch: those up to the ring's end, and those that wrap around."""
         at = start % len(self.ring)
@@ -99,3 +105,13 @@ def _mark(ring: Ints, first: int, last: int, in_use: Bools) -> None:
     for row in range(first, last):
         if ring[row, TOKEN] >= 0:
             in_use[ring[row, TOKEN]] = True
+
+
+@kernel
+def _count_languages(ring: Ints, stretches: Longs, counts: Longs) -> None:
+    last_row = len(ring) - 1
+    for row in range(len(stretches)):
+        for position in range(stretches[row, 0], stretches[row, 1]):
+            flags = -min(ring[np.uint64(position & last_row), TOKEN], 0)
+            if flags & STARTS_DOCUMENT:
+                counts[flags >> LANGUAGE_SHIFT] += ring[position + 1 & last_row, TOKEN] >= 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from phrasetide.state.log.numbering import Numbering, PortableTokens, as_tokens, translated
-from phrasetide.state.log.tokens import Tokens
+from phrasetide.state.log.tokens import HOMOGRAPH, Tokens
 from phrasetide.support.arrays import Bools, Ints, Longs, with_room
 from phrasetide.support.jit import kernel
 
@@ -23,7 +23,8 @@ NO_WORD = -1
 class Vocabulary:
     """Maps spellings and folded words to ids, with a row of facts for each spelling.
 
-    An entry of `spellings` or `words` that is in use never changes, so other threads may keep those lists.
+    Homographs are two words with one text. An entry of `spellings` or `words` that is in use never changes,
+    so other threads may keep those lists.
     """
 
     def __init__(self, fold: Fold) -> None:
@@ -58,7 +59,8 @@ class Vocabulary:
             folded, traits = self._fold(spellings)
             words = as_tokens("\0".join(folded))
             self.rows = with_room(self.rows, len(self.spellings))
-            self.rows[new, WORD] = self._words.number(words, folded)[0]
+            distinct = words._replace(hashes=words.hashes ^ (traits & HOMOGRAPH).astype(np.uint64))
+            self.rows[new, WORD] = self._words.number(distinct, folded)[0]
             self.rows[new, TRAITS], self.rows[new, KEY] = traits, words.hashes.astype(np.int32)
             self._variants_in_use = with_room(self._variants_in_use, len(self.words))
             _number_variants(new, self.rows, self._variants_in_use)

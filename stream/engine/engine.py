@@ -37,7 +37,6 @@ from phrasetide.support.clock import SYSTEM_CLOCK, Clock
 from phrasetide.support.errors import SettingsError
 from phrasetide.text.characters import characters
 from phrasetide.text.fold import fold, word_forms
-from phrasetide.text.keys import key_text
 from phrasetide.text.languages.chinese import Segmenter, parse_user_dictionary
 from phrasetide.text.tokenizer import tokenize
 
@@ -110,7 +109,7 @@ class Engine:
         if self._tagger is None or self._tagger[0] != state:
             view = self.view()
             ranking = view.ranking(top)
-            folded = [key_text(view.scored.found.grams.folded(row)) for row in ranking.rows.tolist()]
+            folded = view.curated.readings(ranking.rows.tolist())
             self._tagger = (
                 state,
                 Tagger(ranking.phrases, folded, self.segmenter, self.settings.text_field),

@@ -1,6 +1,6 @@
 """Find a list of phrases in texts, in any of their spellings, and mark them or join their words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import overload
 
@@ -22,20 +22,21 @@ from phrasetide.text.tokenizer import source_spans, tokenize
 class Tagger:
     """Finds a fixed list of phrases in texts. Where phrases overlap, the first to start wins, and then the longest.
 
+    `folded` has each phrase's folded texts, of which there may be one for each language.
     Threads may share it, and it can be pickled.
     """
 
     def __init__(
         self,
         phrases: Sequence[Phrase],
-        folded: Sequence[str],
+        folded: Sequence[Collection[str]],
         segmenter: Segmenter,
         text_field: str | None = None,
     ) -> None:
         self.phrases = [row.phrase for row in phrases]
         """The phrases that it finds, best first."""
-        self._rows = phrases
-        self._set = PhraseSet(folded)
+        self._rows = [row for row, texts in zip(phrases, folded, strict=True) for _ in texts]
+        self._set = PhraseSet([text for texts in folded for text in texts])
         self._segmenter = segmenter
         self._text_field = text_field
 

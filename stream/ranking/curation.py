@@ -8,7 +8,7 @@ from phrasetide.ranking.chinese_text import ChineseText, table_counts
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.phrases.scorers import Scored
 from phrasetide.ranking.spelling import spell
-from phrasetide.state.ngrams.nodes import DOCUMENTS
+from phrasetide.ranking.twins import merge_languages
 from phrasetide.support.arrays import Bools, Ints, Longs
 from phrasetide.text.blocking import Blocklist
 from phrasetide.text.keys import key_text, word_keys
@@ -46,6 +46,14 @@ class Curated(NamedTuple):
         """List the folded texts that count as a row."""
         return self.aliases[row].folded if row in self.aliases else (key_text(self.grams.folded(row)),)
 
+    def readings(self, rows: list[int]) -> list[set[str]]:
+        """Give each row's own folded text, with any others that its spelling has in other languages."""
+        texts = {row: {key_text(self.grams.folded(row))} for row in rows}
+        for twin in np.flatnonzero(self.same != np.arange(len(self.same))).tolist():
+            if (row := int(self.same[twin])) in texts and row not in self.aliases:
+                texts[row].add(key_text(self.grams.folded(twin)))
+        return list(texts.values())
+
     def totals(self, rows: Longs) -> Longs:
         """Count each row's occurrences and documents as a search would. It may read the whole window's Chinese."""
         grams, words = self.grams, self.grams.words.keys
@@ -72,8 +80,7 @@ class Curated(NamedTuple):
 def curate(scored: Scored, blocklist: Blocklist, aliases: list[Alias], chinese: ChineseText) -> Curated:
     """Merge each alias's rows into the best of them: a phrase before a word, then the highest score."""
     grams = scored.found.grams
-    same = np.arange(len(grams.count), dtype=np.int32)
-    counts, documents = grams.count.copy(), grams.nodes[:, DOCUMENTS].copy()
+    same, counts, documents = merge_languages(scored)
     merged = {}
     if aliases:
         scores = np.full(len(same), -np.inf)

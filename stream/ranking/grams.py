@@ -7,41 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phrasetide.ranking.words import Words
 from phrasetide.settings import MAX_WORDS
-from phrasetide.state.log.tokens import NUMBER, STOP
-from phrasetide.state.log.vocabulary import KEY, TRAITS, WORD
 from phrasetide.state.ngrams.nodes import COUNT, LAST_WORD, PARENT
 from phrasetide.state.window_counts import WindowCounts
-from phrasetide.support.arrays import Bools, Hashes, Ints, Longs
+from phrasetide.support.arrays import Hashes, Ints, Longs
 from phrasetide.support.hash_table import VALUE, empty_table, find, home, put
 from phrasetide.support.jit import kernel, prefetch
-from phrasetide.text.keys import WordKeys, extended, is_listed, locate, word_keys
-from phrasetide.text.languages.lexicon import WordClass, is_quantity, lexicon
-
-
-class Words:
-    """The frequent words, numbered from 0, with what the dictionaries say of each."""
-
-    def __init__(self, window_counts: WindowCounts, ids: Ints) -> None:
-        self.ids = ids
-        self.texts = list(map(window_counts.words.__getitem__, ids.tolist()))
-        self.keys = word_keys(self.texts)
-        # One spelling of each word. The extra entry takes the spellings that have been freed.
-        a_spelling = np.zeros(len(window_counts.words) + 1, np.int32)
-        a_spelling[window_counts.spelling_rows[:, WORD]] = np.arange(len(window_counts.spelling_rows))
-        traits, self.hourly_keys = window_counts.spelling_rows[a_spelling[ids]][:, [TRAITS, KEY]].T
-        self.is_stop = traits & STOP != 0
-        known, places = locate(self.keys.keys, lexicon().keys)
-        self.listed = known & lexicon().listed[places]
-        self.classes = known * lexicon().classes[places]
-        for word in np.flatnonzero(traits & NUMBER).tolist():
-            if is_quantity(self.texts[word]):
-                self.classes[word] = WordClass.NUMBER
-        self.usualness = known * lexicon().usualness[places]
-
-    def among(self, listing: str) -> Bools:
-        """Tell which words are in `listing`, a string of folded words with spaces between."""
-        return is_listed(self.keys.keys, listing)
+from phrasetide.text.fold import fold_words
+from phrasetide.text.keys import WordKeys, extended, word_keys
 
 
 class Links(NamedTuple):
@@ -88,7 +62,7 @@ class Grams:
         self.levels = [self.order[start:stop] for start, stop in pairwise(starts[1:]) if start < stop]
         """The rows of each length, from one word up."""
         self.unigrams = self.order[starts[1] : starts[2]]
-        self.words = Words(window_counts, self.last[self.unigrams])
+        self.words = Words(window_counts, self.unigrams)
         numbers = np.zeros(len(window_counts.words) + 1, np.int32)
         numbers[self.last[self.unigrams]] = np.arange(len(self.unigrams))
         self.last = numbers[self.last]
@@ -108,6 +82,18 @@ class Grams:
         extensions = np.zeros((len(self.count), 2), np.int32)
         _count_extensions(self.prefix, self.suffix, self.count, extensions)
         return extensions
+
+    @cached_property
+    def english_key(self) -> Hashes:
+        """The key that each row would have if all its words were folded as English or Chinese ones are."""
+        if not self.words.is_foreign.any():
+            return self.key
+        texts = np.array(self.words.texts, np.object_)
+        texts[self.words.is_foreign] = fold_words(texts[self.words.is_foreign].tolist())
+        words = word_keys(texts.tolist())
+        keys = self.key.copy()
+        _rekey(self.order[1:], self.prefix, self.last, words, keys)
+        return keys
 
     def sum_over_words(self, values: Ints) -> Ints:
         """Sum a value that each word has over the words of each N-gram."""
@@ -184,3 +170,11 @@ def _accumulate(order: Ints, prefix: Ints, last: Ints, values: Ints, sums: Ints)
     """Sum `values` along each N-gram. `order` must have each prefix before its extensions."""
     for row in order:
         sums[row] = sums[prefix[row]] + values[last[row]]
+
+
+@kernel
+def _rekey(order: Ints, prefix: Ints, last: Ints, words: WordKeys, keys: Hashes) -> None:
+    """Compute each N-gram's key from other keys of its words. `order` is as for `_accumulate`."""
+    for row in order:
+        above = prefix[row]
+        keys[row] = extended(words, keys[above], last[above], last[row]) if above else words.keys[last[row]]

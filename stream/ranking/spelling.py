@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phrasetide.ranking.grams import Grams
+from phrasetide.state.log.tokens import unmarked
 from phrasetide.state.log.vocabulary import VARIANT, WORD
 from phrasetide.state.ngrams.frequent import variant_bits
 from phrasetide.state.ngrams.nodes import FIRST_SPELLING, LAST_WORD
@@ -21,7 +22,7 @@ def spell(grams: Grams, rows: Sequence[int]) -> list[str]:
         np.isin(window_counts.spelling_rows[:, WORD], [word for each in words.values() for word in each])
     )
     variants = {
-        (word, variant): window_counts.spellings[number]
+        (word, variant): unmarked(window_counts.spellings[number])
         for number, (word, variant) in zip(
             ids.tolist(), window_counts.spelling_rows[ids][:, [WORD, VARIANT]].tolist(), strict=True
         )
@@ -53,10 +54,10 @@ def spell(grams: Grams, rows: Sequence[int]) -> list[str]:
 
 
 def join(spellings: Sequence[str]) -> str:
-    """Put words together as they were written. Beside Chinese, a spelling brings its own space."""
+    """Put words together as they were written. Beside a segmented word, a spelling brings its own space."""
     kinds = characters().kinds
     text = spellings[0].lstrip()
     for word in spellings[1:]:
-        touches = word[0] in "'’" or HAN in (kinds[ord(text[-1])], kinds[ord(word[0])])
+        touches = word[0] in "'’" or text[-1] in "'’" or HAN in (kinds[ord(text[-1])], kinds[ord(word[0])])
         text += word if touches and not word[0].isspace() else " " + word.lstrip()
     return unicodedata.normalize("NFC", text)

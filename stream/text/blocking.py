@@ -150,7 +150,7 @@ class Blocklist:
 
 def _read(texts: Sequence[str]) -> tuple[Tokens, Ints, list[str]]:
     """Tokenize, and give the tokens, the number of each one's folded word (negative for a break), and the words."""
-    tokens, vocabulary = tokenize(texts, ByCharacter()), Vocabulary(fold)
+    tokens, vocabulary = tokenize(texts, ByCharacter(), "en"), Vocabulary(fold)
     return tokens, vocabulary.words_of(vocabulary.intern(tokens)), vocabulary.words
 
 

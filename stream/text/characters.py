@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from phrasetide.support.arrays import Bytes, Chars, as_text, code_points
+from phrasetide.text.languages.scripts import RANGES, Script
 from phrasetide.text.languages.wordlists import jieba_dictionary
 from phrasetide.text.table_cache import cached_table
 
-# The kinds from MARK up make up words that stand between spaces.
+# The kinds from MARK up make up words that stand between spaces. Kana, Hangul and Thai are of the kind HAN,
+# since their words too are found by a segmenter.
 SYMBOL, SPACE, NEWLINE, INVISIBLE, EMOJI_TAIL, HAN, MARK, LETTER, LOWER, UPPER, DIGIT = range(11)
 
 FILLER = "\u00ad"
@@ -22,7 +24,6 @@ _BY_CATEGORY = {
     **{"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "Lo": LETTER, "Lm": LETTER, "Nl": UPPER},
     **{"Nd": DIGIT, "Mn": MARK, "Mc": MARK, "Zs": SPACE, "Cf": INVISIBLE},
 }
-_HAN_RANGES = ((0x3007, 0x3007), (0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF))
 _LOOKALIKES = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "•": "·", "‧": "·", "・": "·", "．": "。", "，": "、"}
 
 
@@ -41,8 +42,12 @@ def characters() -> Characters:
         kinds[code] = _BY_CATEGORY.get(unicodedata.category(chr(code)), SYMBOL)
         if len(normal := unicodedata.normalize("NFKC", chr(code))) == 1:
             plain[code] = ord(normal)
-    for first, last in _HAN_RANGES:
+    for first, last in RANGES[Script.HAN]:
         kinds[first : last + 1] = HAN
+    simplified = _simplified(np.flatnonzero(kinds == HAN))
+    for first, last in (*RANGES[Script.KANA], *RANGES[Script.HANGUL], *RANGES[Script.THAI]):
+        kinds[first : last + 1] = HAN
+    kinds[0x3131:0x318F] = SYMBOL  # Hangul letters that stand alone, as in "ㅋㅋ", are emoticons
     kinds[0xFE00:0xFE0E] = kinds[0xE0000:0xE0200] = INVISIBLE  # glyph variants, and the tags of flags
     for chars, kind in (
         ("\t", SPACE),
@@ -53,7 +58,7 @@ def characters() -> Characters:
         kinds[code_points(chars)] = kind
     kinds[code_points("\u3164\uffa0")] = SPACE  # Hangul fillers are letters that show as blanks
     plain[code_points("".join(_LOOKALIKES))] = code_points("".join(_LOOKALIKES.values()))
-    return Characters(kinds, _simplified(np.flatnonzero(kinds == HAN))[plain])
+    return Characters(kinds, simplified[plain])
 
 
 def to_plain(text: str) -> str:

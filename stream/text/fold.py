@@ -1,5 +1,7 @@
 """Folds the spellings of a word into one form, whatever their case, width, script or English number.
 
+A spelling with a mark is of another language. It is neither made singular nor simplified.
+
 Stored states and `.kb` files hold hashes of folded words, so a change here needs a new version of them.
 """
 
@@ -12,9 +14,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.state.log.tokens import ARTICLE, CAPITALISED, LOWER_CASE, NUMBER, PLURAL, PREPOSITION, STOP
-from phrasetide.support.arrays import Ints, code_points
-from phrasetide.text.characters import DIGIT, LOWER, UPPER, characters, to_plain
+from phrasetide.state.log.tokens import (
+    ARTICLE,
+    CAPITALISED,
+    COMMON_NOUN,
+    CONTENT_WORD,
+    FOREIGN,
+    HOMOGRAPH,
+    LOWER_CASE,
+    MARK_BASE,
+    NUMBER,
+    PLURAL,
+    PREPOSITION,
+    PROPER_NOUN,
+    STOP,
+    STOP_WORD,
+)
+from phrasetide.support.arrays import Bools, Chars, Ints, Longs, as_text, code_points
+from phrasetide.text.characters import DIGIT, HAN, LOWER, UPPER, characters
 from phrasetide.text.languages.wordlists import english_frequencies, english_parts_of_speech, jieba_dictionary
 from phrasetide.text.table_cache import cached_table
 
@@ -114,27 +131,55 @@ def _singular(word: str, pos_of: dict[str, str], frequencies: dict[str, int], st
 
 def fold(spellings: list[str]) -> tuple[list[str], Ints]:
     """Give the folded word and the trait bits of each spelling. No spelling may be empty or hold a NUL."""
-    forms, joined = word_forms(), _normalized(spellings)
-    chars = code_points(joined)
+    joined, foreign, marks = _normalized(spellings)
+    forms, chars = word_forms(), code_points(joined)
     initials = chars[np.flatnonzero(chars[:-1] == 0) + 1]
-    words = _singulars(lowered := _lowered(joined))
+    words = _singulars(lowered := _lowered(joined), foreign)
     kinds = characters().kinds[initials]
     traits = np.fromiter(map(forms.traits.get, words, repeat(0)), np.int32, len(words))
     traits |= (kinds == UPPER) * CAPITALISED | (kinds == LOWER) * LOWER_CASE | (kinds == DIGIT) * NUMBER
     traits |= np.isin(initials, code_points("$£€¥")) * NUMBER
     traits |= np.fromiter(map(ne, words, lowered), np.bool_, len(words)) * PLURAL
     traits |= (initials == ord("这")) * STOP  # "this" joins any measure word, more than a list could hold
+    traits[foreign] = _foreign_traits(traits[foreign], marks, kinds[foreign] == HAN)
     return words, traits
+
+
+def _foreign_traits(traits: Ints, marks: Chars, is_han: Bools) -> Ints:
+    """Correct the traits that words would have in English or Chinese by their marks.
+
+    English stop words remain so, since text in any language quotes English.
+    """
+    is_stop = (marks == STOP_WORD) | ((traits & STOP != 0) & ~is_han)
+    # Where a segmenter tells names from other words, that stands in for capitals.
+    case = np.where(is_han | (marks == COMMON_NOUN), LOWER_CASE, traits & (CAPITALISED | LOWER_CASE))
+    case[marks == PROPER_NOUN] = CAPITALISED
+    corrected: Ints = FOREIGN | case | is_stop * STOP | (is_stop != (traits & STOP != 0)) * HOMOGRAPH
+    return corrected
 
 
 def fold_words(spellings: list[str]) -> list[str]:
     """Give only the folded words, which takes half as long."""
-    return _singulars(_lowered(_normalized(spellings)))
+    joined, foreign, _ = _normalized(spellings)
+    return _singulars(_lowered(joined), foreign)
 
 
-def _normalized(spellings: list[str]) -> str:
-    """Join spellings with a NUL on both sides of each, in one width and script."""
-    return unicodedata.normalize("NFKC", to_plain("\0".join(["", *spellings, ""]))).replace("\0 ", "\0")
+def _normalized(spellings: list[str]) -> tuple[str, Longs, Chars]:
+    """Join bare spellings with a NUL on both sides of each, in one width and script.
+
+    Also returns the rows of the spellings that had marks, and those marks.
+    """
+    kinds, plain = characters()
+    chars = code_points("\0".join(["", *spellings, ""]))
+    ends = np.flatnonzero(chars == 0)
+    marks = chars[ends[1:] - 1] - np.uint32(MARK_BASE)
+    is_foreign = (marks >= CONTENT_WORD) & (marks <= COMMON_NOUN)
+    normal = plain[chars]
+    if is_foreign.any():
+        is_kanji = np.append(np.repeat(is_foreign, np.diff(ends)), False) & (kinds[chars] == HAN)
+        normal = np.delete(np.where(is_kanji, chars, normal), ends[1:][is_foreign] - 1)
+    joined = unicodedata.normalize("NFKC", as_text(normal)).replace("\0 ", "\0")
+    return joined, np.flatnonzero(is_foreign), marks[is_foreign]
 
 
 def _lowered(joined: str) -> list[str]:
@@ -142,11 +187,17 @@ def _lowered(joined: str) -> list[str]:
     return joined.casefold().replace(".\0", "\0")[1:-1].split("\0")
 
 
-def _singulars(lowered: list[str]) -> list[str]:
+def _singulars(lowered: list[str], foreign: Longs) -> list[str]:
+    """Make English words singular. The rows in `foreign` keep their endings."""
     known, other = word_forms().folded.get, _OTHER_FORMS.get
-    return [
+    words = [
         other(word, word) if word[-1] != "s" else known(word) or _unknown_singular(word) for word in lowered
     ]
+    for row in foreign.tolist():
+        words[row] = lowered[row].replace(
+            "i\u0307", "i"
+        )  # the lower case of the Turkish "İ" gains a second dot
+    return words
 
 
 def _unknown_singular(word: str) -> str:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from phrasetide.state.log.numbering import Numbering, hash_spellings
-from phrasetide.state.log.tokens import Tokens
+from phrasetide.state.log.tokens import Tokens, unmarked
 from phrasetide.support.arrays import Ints, Longs, with_room
 from phrasetide.support.jit import kernel
 from phrasetide.text.fold import fold_words
@@ -30,7 +30,8 @@ class PhraseJoiner:
         found = self._phrases.find(words, self._keys)
         found = without_overlaps(found[found[:, LAST] > found[:, FIRST]])
         starts, ends = tokens.starts[found[:, FIRST]], tokens.ends[found[:, LAST]]
-        runs = tokens._replace(starts=starts, ends=ends, hashes=hash_spellings(tokens.chars, starts, ends))
+        hashes = hash_spellings(tokens.chars, starts, ends)
+        runs = tokens._replace(starts=starts, ends=ends, hashes=hashes, marks=None)
         numbers, bounds = np.empty(len(words), np.int64), tokens.bounds.copy()
         _replace_runs(words, found, self._number(runs, are_phrases=True), numbers, bounds)
         strings = self._strings[numbers[: bounds[-1]]].tolist()
@@ -47,7 +48,9 @@ class PhraseJoiner:
         if are_phrases:
             self._strings[rows] = [self._delimiter.join(spelling.split()) for spelling in spellings]
         else:  # beside Chinese, a spelling brings its own space
-            self._strings[rows] = list(map(str.lstrip, spellings))
+            self._strings[rows] = list(
+                map(str.lstrip, spellings if tokens.marks is None else map(unmarked, spellings))
+            )
         self._keys = WordKeys._make(with_room(column, rows.stop) for column in self._keys)
         for column, values in zip(self._keys, word_keys(fold_words(spellings)), strict=True):
             column[rows] = values

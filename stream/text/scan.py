@@ -1,6 +1,6 @@
 """The tokenizer's two kernels: one drops invisible characters, and the other cuts text into words and breaks.
 
-A run of Chinese characters leaves here as one token, for the segmenter to cut.
+A run of Chinese, Japanese, Korean or Thai leaves here as one token, for a segmenter to cut.
 """
 
 import numpy as np
@@ -50,8 +50,8 @@ def _flag_table() -> Bytes:
     """Build the table from a punctuation mark to the flags that it gives its break."""
     table = np.zeros(0x3020, np.uint8)
     roles = (
-        (".!?:|。…\u2029", ENDS_SENTENCE),
-        ("\"'`#“‘«《〈「『【", OPENS_QUOTE),
+        (".!?:|。…؟۔։।॥\u2029", ENDS_SENTENCE),
+        ("\"'`#“‘„«《〈「『【", OPENS_QUOTE),
         ("\"'#”»》〉」』】", CLOSES_QUOTE),
     )
     for chars, flag in roles:
@@ -81,7 +81,8 @@ def compact(raw: Chars, kinds: Bytes, chars: Chars, dropped: Ints) -> tuple[int,
             continue
         following = raw[min(index + 1, len(raw) - 1)]
         if kind == NEWLINE and (char != _RETURN or following != _LINE_FEED):
-            wraps = kinds[following] == HAN and _ends_full_chinese_line(chars, kinds, line_start, at)
+            wraps = kinds[following] == HAN and not _is_hangul(following)
+            wraps = wraps and _ends_full_chinese_line(chars, kinds, line_start, at)
             line_start = at + (not wraps)
             if not wraps:
                 chars[at] = _LINE_FEED
@@ -92,6 +93,16 @@ def compact(raw: Chars, kinds: Bytes, chars: Chars, dropped: Ints) -> tuple[int,
         dropped[left_out] = at
         left_out += 1
     return at, left_out
+
+
+@helper
+def _is_hangul(char: int) -> bool:
+    return 0xAC00 <= char <= 0xD7A3 or 0x1100 <= char <= 0x11FF
+
+
+@helper
+def _is_katakana(char: int) -> bool:
+    return 0x30A1 <= char <= 0x30FC
 
 
 @helper
@@ -111,7 +122,7 @@ def scan(
 ) -> tuple[int, bool]:
     """Cut `chars[MARGIN:stop]`, where a NUL ends each document, into tokens.
 
-    Returns how many there are, and whether any is Chinese.
+    Returns how many there are, and whether any needs a segmenter.
     """
     at, count, documents = MARGIN, 0, 0
     pending = BREAK | STARTS_DOCUMENT
@@ -144,8 +155,9 @@ def scan(
             at = han_end(chars, kinds, plain, at)
             if at - start == 2 and chars[at] == _AT and (plain[char], plain[chars[start + 1]]) == _REPLY:
                 continue
-            # Chinese puts no spaces between words, so a space parts clauses.
-            pending |= BREAK if after_han else 0
+            # Chinese puts no spaces between words, so a space parts clauses. Korean does, and katakana may.
+            is_spaced = _is_hangul(char) or (_is_katakana(char) and _is_katakana(chars[start - 2]))
+            pending |= BREAK if after_han and not is_spaced else 0
             any_han = after_han = True
         elif kind == NEWLINE:
             at += 1

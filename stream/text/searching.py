@@ -1,7 +1,7 @@
 """Finds phrases as a search of the text would: also inside Chinese words, and across the punctuation that they have."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from phrasetide.support.jit import helper, kernel
 from phrasetide.text.fold import fold
 from phrasetide.text.keys import WordKeys, extended, key_text, word_keys
 from phrasetide.text.languages.chinese import Segmenter, is_ideograph
+from phrasetide.text.languages.scripts import Script, scripts
 from phrasetide.text.matching import FIRST, LAST, PHRASE, PREFIX, WHOLE, Index, PhraseSet, flags_of, number_of
 from phrasetide.text.tokenizer import tokenize
 
@@ -21,6 +22,8 @@ PLACES_A_TOKEN = 1 << 10
 """A match's FIRST and LAST are places: this times the token, plus the number of the unit in its word."""
 BREAK_MARKS = "\u2028\u2029"
 """These stand in a folded phrase for a break inside a sentence, and for the end of one."""
+_READINGS = ("en", "de", "fr", "it", "ca", "ja")
+"""Every language folds a phrase as one of these does."""
 
 
 class Units(NamedTuple):
@@ -76,15 +79,32 @@ class PhraseSearch(PhraseSet):
 def typed_forms(phrases: Sequence[str], segmenter: Segmenter, max_words: int) -> list[tuple[str, ...]]:
     """Fold each phrase that a user has typed into the texts that count as it: closed up, and with its breaks.
 
+    It has no language, so it is folded in each way that a language would, English first.
     One with no word, or with over `max_words`, has none.
 
     >>> typed_forms(["Heat Pumps", "Washington, D.C.", "巴黎 奥运", "?"], Segmenter(), 10)
     [('heat pump',), ('washington dc', 'washington\\u2028dc'), ('巴黎奥运', '巴黎\\u2028奥运'), ()]
+    >>> typed_forms(["Países Bajos"], Segmenter(), 10)
+    [('paíse bajo', 'países bajos')]
     """
-    tokens, vocabulary = tokenize(phrases, segmenter), Vocabulary(fold)
+    readings = (_forms_in(language, phrases, segmenter, max_words) for language in _READINGS)
+    return [tuple(dict.fromkeys(chain(*forms))) for forms in zip(*readings, strict=True)]
+
+
+def _forms_in(
+    language: str, phrases: Sequence[str], segmenter: Segmenter, max_words: int
+) -> list[tuple[str, ...]]:
+    tokens, vocabulary = tokenize(phrases, segmenter, language), Vocabulary(fold)
     words = vocabulary.words_of(vocabulary.intern(tokens)).tolist()
     runs = (words[start + 1 : stop - 1] for start, stop in pairwise(tokens.bounds.tolist()))
-    return [_forms(run, vocabulary.words) if 0 < len(run) <= max_words else () for run in runs]
+    # The Chinese segmenter makes a token of each letter of these scripts, which says nothing of the words.
+    letters = {
+        number for number, word in enumerate(vocabulary.words) if scripts().of[ord(word[0])] > Script.HAN
+    }
+    return [
+        _forms(run, vocabulary.words) if run and sum(word not in letters for word in run) <= max_words else ()
+        for run in runs
+    ]
 
 
 def _forms(run: list[int], words: list[str]) -> tuple[str, ...]:

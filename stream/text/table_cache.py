@@ -21,7 +21,7 @@ Table = TypeVar("Table", bound=tuple[Any, ...])
 log = logging.getLogger(__name__)
 
 _END = "end of table"
-SOURCE_PACKAGES = "jieba msgspec numba numpy opencc pyspellchecker rjieba stopwordsiso textblob".split()
+SOURCE_PACKAGES = "babel jieba msgspec numba numpy opencc pyspellchecker rjieba stopwordsiso textblob".split()
 """The packages whose data or code goes into a table. Tables build on each other, so they share one list."""
 
 
@@ -29,15 +29,18 @@ def cached_table(kind: type[Table]) -> Callable[[Callable[[], Table]], Callable[
     """Keep the named tuple that a function builds, until anything that it was built from changes."""
 
     def decorate(build: Callable[[], Table]) -> Callable[[], Table]:
+        lock = threading.Lock()
+
         @cache
         @wraps(build)
         def load() -> Table:
             path = table_path(build.__name__, build.__module__)
-            try:
-                values = _map(path)
-            except (OSError, ValueError):  # it is missing, or cut short
-                log.info("preparing the %s table; this happens once", build.__name__.replace("_", " "))
-                values = _keep(packed((*build(), _END)), path)
+            with lock:  # threads that ask at once wait for one of them to build it
+                try:
+                    values = _map(path)
+                except (OSError, ValueError):  # it is missing, or cut short
+                    log.info("preparing the %s table; this happens once", build.__name__.replace("_", " "))
+                    values = _keep(packed((*build(), _END)), path)
             return cast(Table, cast(Any, kind)(*values))
 
         return load

@@ -7,20 +7,42 @@ import numpy as np
 
 from phrasetide.settings import MAX_WORDS
 from phrasetide.state.log.numbering import hash_spellings
-from phrasetide.state.log.tokens import Tokens
+from phrasetide.state.log.tokens import Tokens, document_languages
 from phrasetide.state.log.vocabulary import Vocabulary
 from phrasetide.support.arrays import Ints, Longs, code_points
 from phrasetide.text.characters import SPACE, characters
 from phrasetide.text.fold import fold
 from phrasetide.text.keys import key_text
 from phrasetide.text.languages.chinese import Segmenter
+from phrasetide.text.languages.detection import assume, detect
+from phrasetide.text.languages.libraries import warn_if_uncut
+from phrasetide.text.languages.marking import mark_foreign
+from phrasetide.text.languages.segmenting import segment
 from phrasetide.text.markup import end_of_character, strip_markup
 from phrasetide.text.scan import MARGIN, compact, scan
 
 
-def tokenize(texts: Sequence[str], segmenter: Segmenter | None) -> Tokens:
-    """Cut texts into words and breaks. Without a segmenter, each run of Chinese stays one token."""
-    return tokenize_joined(joined(texts), len(texts), segmenter)
+def tokenize(texts: Sequence[str], segmenter: Segmenter | None, language: str | None = None) -> Tokens:
+    """Cut texts into words and breaks, each by the rules of its language.
+
+    Without a segmenter, each run of Chinese, Japanese, Korean or Thai stays one token. With a `language`,
+    none is detected: words of its script are read as that language, and `segmenter` cuts all such runs.
+    """
+    tokens = tokenize_joined(joined(texts), len(texts), segmenter, language)
+    if segmenter and not language:
+        warn_if_uncut(tokens.starts[tokens.bounds[:-1]])
+    return tokens
+
+
+def languages_of(texts: Sequence[str]) -> list[str]:
+    """Give the ISO 639 code of each text's language, or "und" if it cannot be told.
+
+    >>> languages_of(["Two die in Rio de Janeiro", "Die Preise steigen wieder", "電気自動車が増えた", "42"])
+    ['en', 'de', 'ja', 'und']
+    """
+    tokens, _ = _scanned(joined(texts), len(texts))
+    detect(tokens)
+    return document_languages(tokens.starts)
 
 
 def joined(texts: Sequence[str]) -> str:
@@ -29,8 +51,19 @@ def joined(texts: Sequence[str]) -> str:
     return text if text.count("\0") == len(texts) else joined([text.replace("\0", "\x01") for text in texts])
 
 
-def tokenize_joined(text: str, documents: int, segmenter: Segmenter | None) -> Tokens:
-    """Tokenize what `joined` made: strip markup, drop invisible characters, scan, and segment the Chinese."""
+def tokenize_joined(
+    text: str, documents: int, segmenter: Segmenter | None, language: str | None = None
+) -> Tokens:
+    """Tokenize what `joined` made: scan it, detect the languages, segment, and mark the foreign words."""
+    tokens, any_han = _scanned(text, documents)
+    languages = assume(language, documents) if language else detect(tokens)
+    if any_han and segmenter:
+        tokens = segment(tokens, segmenter, None if language else languages)
+    return mark_foreign(tokens, languages)
+
+
+def _scanned(text: str, documents: int) -> tuple[Tokens, bool]:
+    """Strip markup, drop invisible characters, and scan. Also tells whether any token needs a segmenter."""
     kinds, plain = characters()
     raw = code_points(strip_markup(text))
     chars = np.zeros(len(raw) + 2 * MARGIN, np.uint32)
@@ -41,16 +74,16 @@ def tokenize_joined(text: str, documents: int, segmenter: Segmenter | None) -> T
     bounds = np.zeros(documents + 1, np.int64)
     count, any_han = scan(chars, stop, kinds, plain, starts, ends, bounds)
     starts, ends = starts[:count], ends[:count]
-    if any_han and segmenter:
-        starts, ends = segmenter.split(chars, kinds, plain, starts, ends, bounds)
-    return Tokens(chars, starts, ends, hash_spellings(chars, starts, ends), bounds, dropped[:left_out])
+    return Tokens(
+        chars, starts, ends, hash_spellings(chars, starts, ends), bounds, dropped[:left_out]
+    ), any_han
 
 
 def fold_phrases(
     phrases: Sequence[str], segmenter: Segmenter, max_words: int = MAX_WORDS
 ) -> list[str | None]:
-    """Fold each phrase into the text whose key it has, or None if no N-gram could be it."""
-    tokens, vocabulary = tokenize(phrases, segmenter), Vocabulary(fold)
+    """Fold each phrase, as English or Chinese, into the text whose key it has, or None if no N-gram could be it."""
+    tokens, vocabulary = tokenize(phrases, segmenter, "en"), Vocabulary(fold)
     words = vocabulary.words_of(vocabulary.intern(tokens)).tolist()
     runs = (words[start + 1 : stop - 1] for start, stop in pairwise(tokens.bounds.tolist()))
     return [

@@ -91,8 +91,11 @@ def test_jieba_does_not_read_the_dictionary_that_an_older_version_cached(folder,
 
 
 def test_every_package_that_the_word_rules_use_is_in_the_key():
-    source = "".join(path.read_text("utf-8") for path in TEXT.rglob("*.py"))
-    used = re.findall(r'(?:^ *import |^ *from (?=[\w.]+ import )|_lines\(")(\w+)', source, re.MULTILINE)
+    # The optional segmenters go into no table.
+    source = "".join(path.read_text("utf-8") for path in TEXT.rglob("*.py") if path.name != "libraries.py")
+    used = re.findall(
+        r'(?:^ *import |^ *from (?=[\w.]+ import )|(?:_lines|_path)\(")(\w+)', source, re.MULTILINE
+    )
     owners = metadata.packages_distributions()
     outside = set(used) - sys.stdlib_module_names - {"phrasetide"}
     assert {"jieba", "textblob", "spellchecker"} <= outside

@@ -23,6 +23,7 @@ from phrasetide.support.errors import StateError
 from phrasetide.support.files.temp_arrays import TempArrays
 from phrasetide.support.jit import kernel, source_digest
 from phrasetide.text.languages.chinese import Segmenter
+from phrasetide.text.languages.libraries import warn_if_uncut
 from phrasetide.text.tokenizer import joined
 
 log = logging.getLogger(__name__)
@@ -81,7 +82,9 @@ class Shards(Counts):
         while True:
             worker = self._workers[shard]
             if tokens := self._result(_Call(shard, worker, worker.tokenize.remote(data, len(texts)))):
-                return PortableTokens._make(writable(tokens))
+                portable = PortableTokens._make(writable(tokens))
+                warn_if_uncut(portable.tokens[portable.bounds[:-1]])
+                return portable
 
     def processes(self) -> list[tuple[str, int]]:
         """List the host and the process id of each worker."""

@@ -41,7 +41,7 @@ class KnowledgeBase(NamedTuple):
 
 
 def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
-    """Build a knowledge base, tokenizing and folding its entries like any text.
+    """Build a knowledge base, tokenizing and folding its entries like English or Chinese text.
 
     An entry with a break inside, or with too many words, could never match and is left out.
     """
@@ -49,7 +49,7 @@ def from_phrases(phrases: Iterable[str]) -> KnowledgeBase:
     pieces = [np.full(1, -1, np.int32)]
     remaining = iter(phrases)
     while some := list(islice(remaining, _ENTRIES_AT_ONCE)):
-        tokens = tokenize(some, segmenter)
+        tokens = tokenize(some, segmenter, "en")
         ids, sizes = vocabulary.intern(tokens), np.diff(tokens.bounds)
         breaks = np.add.reduceat(ids < 0, tokens.bounds[:-1], dtype=np.int32)
         pieces.append(ids[np.repeat((breaks == 2) & (sizes <= MAX_WORDS + 2), sizes)])

@@ -113,17 +113,18 @@ def is_name(found: Candidates) -> Bools:
 
 def is_long_enough(found: Candidates, min_words: int | None) -> Bools:
     """Tell which have `min_words` words or, by default, are phrases, names or long Chinese words."""
-    if min_words is not None:
-        return found.length >= min_words
     grams, words = found.grams, found.grams.words
     chinese = words.keys.starts_han[found.first] & words.keys.ends_han[found.last]
     characters = grams.sum_over_words(words.keys.characters)[found.rows]
+    if min_words is not None:
+        return np.where(chinese & (characters == 2), 1, found.length) >= min_words
     is_proper = ~np.isin(
         words.classes[found.last], (WordClass.TIME, WordClass.ADJECTIVE, WordClass.NUMBER)
     ) & (characters > 1)
     # Two Chinese characters are one word, even where the segmenter does not know it.
     several = (found.length > 1) & (~chinese | (characters > 2) | (2 * found.column(QUOTED) > found.count))
-    enough: Bools = several | (chinese & (characters >= _LONG_CHINESE_WORD)) | (is_name(found) & is_proper)
+    is_long_word = chinese & (characters >= _LONG_CHINESE_WORD) & ~words.is_foreign[found.last]
+    enough: Bools = several | is_long_word | (is_name(found) & is_proper)
     return enough
 
 

@@ -14,6 +14,13 @@ from phrasetide.support.arrays import Bytes, Floats
 from phrasetide.support.jit import kernel
 
 GROUPS = ("phrases", "chinese phrases", "words", "chinese words")
+"""The groups that have fitted curves. Foreign phrases and foreign words follow, and borrow those of English."""
+_NEED_A_DICTIONARY = (
+    "after_article after_preposition plural parts_of_speech first_word_usualness last_word_usualness"
+)
+_FOREIGN_FACTORS = dict.fromkeys(_NEED_A_DICTIONARY.split(), 0.0) | {"reach": 1.5}
+"""What scales each borrowed curve. A flat one rates all as average. With no dictionary to vouch for a phrase,
+its documents must."""
 
 
 class Curve(msgspec.Struct):
@@ -40,14 +47,19 @@ class Model(msgspec.Struct):
 def shipped_model(informed: bool) -> Model:
     """Load a model. The informed one also asks how much a candidate resembles the knowledge base's entries."""
     data = resources.files("phrasetide.data").joinpath("curves.json").read_bytes()
-    return msgspec.json.decode(data, type=dict[str, Model])["informed" if informed else "plain"]
+    model = msgspec.json.decode(data, type=dict[str, Model])["informed" if informed else "plain"]
+    model.baselines += model.baselines[::2]
+    for name, curve in model.curves.items():
+        curve.heights += (_FOREIGN_FACTORS.get(name, 1.0) * np.array(curve.heights[::2])).tolist()
+    return model
 
 
 def groups_of(found: Candidates) -> Bytes:
     """Give each candidate's index in `GROUPS`."""
-    keys = found.grams.words.keys
-    chinese = keys.starts_han[found.first] | keys.ends_han[found.last]
-    return np.asarray((chinese + 2 * (found.length == 1)), np.uint8)
+    words, is_single = found.grams.words, found.length == 1
+    chinese = words.keys.starts_han[found.first] | words.keys.ends_han[found.last]
+    foreign = words.is_foreign[found.first] | words.is_foreign[found.last]
+    return np.asarray(np.where(foreign, len(GROUPS) + is_single, chinese + 2 * is_single), np.uint8)
 
 
 def add_scaled(totals: Floats, values: Floats, groups: Bytes, curve: Curve, weight: float = 1.0) -> None:

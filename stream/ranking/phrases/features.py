@@ -129,7 +129,7 @@ class KnowledgeFeatures:
         grams = found.grams
         self._knowledge = knowledge
         self._labels: Bools = np.zeros(len(grams.count), np.bool_)
-        self._labels[found.rows] = locate(grams.key[found.rows], knowledge.keys)[0]
+        self._labels[found.rows] = locate(grams.english_key[found.rows], knowledge.keys)[0]
         self._words = grams.words.keys.keys
         phrases = found.where(found.length > 1)
         labels = self.labels(phrases)
@@ -155,7 +155,7 @@ class KnowledgeFeatures:
 
     def known_piece(self, found: Candidates) -> Floats:
         """The log of 1 + the number of longer entries that start or end with the whole of it."""
-        keys, knowledge = found.grams.key[found.rows], self._knowledge
+        keys, knowledge = found.grams.english_key[found.rows], self._knowledge
         starting = _counts(keys, knowledge.starts, knowledge.start_counts)
         return np.asarray(
             np.log1p(starting + _counts(keys, knowledge.ends, knowledge.end_counts)), np.float64

@@ -12,9 +12,11 @@ import numpy as np
 
 from phrasetide.ranking.grams import Grams
 from phrasetide.ranking.knowledge.base import KnowledgeBase
+from phrasetide.ranking.phrases.balance import language_shifts
 from phrasetide.ranking.phrases.candidates import PAPER_FEATURES, Candidates, Feature, paper_candidates
 from phrasetide.ranking.phrases.curves import Model, add_scaled, groups_of, shipped_model
 from phrasetide.ranking.phrases.features import IMPORTANCE, KnowledgeFeatures, quality_features
+from phrasetide.ranking.phrases.foreign import is_foreign_fragment
 from phrasetide.ranking.phrases.shapes import Shapes, quality_candidates
 from phrasetide.ranking.phrases.tidy import is_whole
 from phrasetide.ranking.phrases.weights import contributions, correlations, fitted_contributions, penalties
@@ -47,7 +49,7 @@ def paper_scores(grams: Grams, knowledge: KnowledgeBase, settings: Settings) -> 
     """Score by the QPMSF paper's four features, on their own scales."""
     found = paper_candidates(grams, settings)
     values = _unscaled(found)
-    labels, _ = locate(grams.key[found.rows], knowledge.keys)
+    labels, _ = locate(grams.english_key[found.rows], knowledge.keys)
     correlation = correlations(values)
     contribution, penalty = contributions(values, labels), penalties(correlation)
     scores = ((contribution * penalty)[:, None] * values).sum(axis=0)
@@ -109,14 +111,16 @@ def quality_scores(
     )
     with ThreadPoolExecutor(2) as pool:
         scores = np.concatenate(list((pool.map if len(found.rows) > _AT_ONCE else map)(score, pieces)))
+    presentable = is_whole(found, scores, shapes.roles)
+    presentable &= ~is_foreign_fragment(found, presentable)
     return Scored(
         found,
         features,
         contribution,
         correlation,
         penalty,
-        scores,
-        is_whole(found, scores, shapes.roles),
+        scores + language_shifts(found, scores, presentable),
+        presentable,
         partial(scaled, features=features, model=model),
         shapes,
     )

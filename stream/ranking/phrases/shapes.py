@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from phrasetide.ranking.grams import Grams, Links, Words
+from phrasetide.ranking.grams import Grams, Links
 from phrasetide.ranking.phrases.candidates import Candidates, from_rows, is_name, passes_filters
 from phrasetide.ranking.phrases.unlisted import (
     ENDS_INSIDE,
@@ -14,6 +14,7 @@ from phrasetide.ranking.phrases.unlisted import (
     Unlisted,
     unlisted_words,
 )
+from phrasetide.ranking.words import Words
 from phrasetide.settings import Settings
 from phrasetide.state.ngrams.nodes import (
     AFTER_BREAK,
@@ -28,9 +29,10 @@ from phrasetide.state.ngrams.nodes import (
 from phrasetide.support.arrays import Bools, Bytes, Ints
 from phrasetide.support.jit import helper, kernel
 from phrasetide.text.languages.lexicon import WordClass
+from phrasetide.text.languages.stop_words import CONNECTORS
 
 _CONNECTORS = "'s & a and against at by for from in of on per the to vs with without "
-_CONNECTORS += "和 与 之 及 对 一 二 三 多 中 上 下 内 日"
+_CONNECTORS += "和 与 之 及 对 一 二 三 多 中 上 下 内 日 " + CONNECTORS
 _DATE_WORDS = (
     "last next early late earlier later past previous first second third fourth fiscal mid half end start"
 )

@@ -11,6 +11,7 @@ from phrasetide.ranking.phrases.shapes import HAN, STOP, TRAILING
 from phrasetide.ranking.phrases.unlisted import INSEPARABLE
 from phrasetide.support.arrays import Bools, Bytes, Floats, Ints
 from phrasetide.support.jit import kernel
+from phrasetide.text.languages.stop_words import without_inflection
 
 _CLEARLY_BETTER = 2.0
 """A margin of score, in log-odds."""
@@ -81,8 +82,9 @@ def _mark_nested(
 def signature(words: list[str]) -> str:
     """Give a text that near-duplicates share.
 
-    Such are "health care" and "health-care", or "John F. Kennedy" and "John Kennedy".
+    Such are "health care" and "health-care", or "John F. Kennedy" and "John Kennedy", or the cases of a Russian name.
     """
+    words = list(map(without_inflection, words))
     inner = [word for word in words[1:-1] if not re.fullmatch("[a-z&]|'s|and", word)]
     first = [] if words[0] == "the" else words[:1]
     return "".join([*first, *inner, *words[1:][-1:]]).replace("-", "")

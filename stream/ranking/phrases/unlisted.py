@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phrasetide.ranking.grams import Grams, Links, Words
+from phrasetide.ranking.grams import Grams, Links
+from phrasetide.ranking.words import Words
 from phrasetide.support.arrays import Bools, Bytes, Ints, Longs
 from phrasetide.support.jit import helper, kernel
 from phrasetide.text.languages.lexicon import WordClass
@@ -61,7 +62,7 @@ def unlisted_words(grams: Grams) -> Unlisted:
 
 
 def _kinds(words: Words) -> Ints:
-    is_han = words.keys.starts_han & words.keys.ends_han
+    is_han = words.keys.starts_han & words.keys.ends_han & ~words.is_foreign
     is_dotted = is_han & np.array([_NAME_DOT in text for text in words.texts], np.bool_)
     is_loose = is_dotted | (is_han & (words.keys.characters == 1))
     kinds = {

@@ -14,6 +14,7 @@ from phrasetide.support.arrays import Bools, Bytes, Chars, Ints, Longs, as_text
 from phrasetide.support.errors import InputError
 from phrasetide.support.jit import helper, kernel
 from phrasetide.text.characters import HAN, SPACE, characters, to_plain
+from phrasetide.text.languages.scripts import Script, scripts
 from phrasetide.text.table_cache import table_path
 from phrasetide.text.word_rules import MAX_WORD_CHARACTERS
 
@@ -104,7 +105,9 @@ class Segmenter:
         """Cut each spelling of a word as if it stood alone. Beside Chinese, a spelling brings its own space."""
         kinds, plain = characters()
         chinese = [
-            each for each in spellings if len(word := each.lstrip()) > 1 and kinds[ord(word[0])] == HAN
+            each
+            for each in spellings
+            if len(word := each.lstrip()) > 1 and scripts().of[ord(word[0])] == Script.HAN
         ]
         cut = {}
         if chinese:

@@ -1,8 +1,11 @@
 """Reads the word lists that come with our dependencies, without importing the slow ones."""
 
+import gzip
 import re
 from importlib.util import find_spec
 from pathlib import Path
+
+import msgspec
 
 _BRITISH = (
     (r"(?<=\w\w[bdilmnv])or(?=s?$|ed$|ing$|ite|able|ful|hood)", "our"),
@@ -26,9 +29,7 @@ def english_parts_of_speech() -> dict[str, str]:
 
 def english_frequencies() -> dict[str, int]:
     """Read pyspellchecker's word counts, and add British spellings of its American words."""
-    from spellchecker import SpellChecker
-
-    american: dict[str, int] = dict(SpellChecker(language="en").word_frequency.dictionary)
+    american = word_counts("en")
     british = {
         re.sub(pattern, spelling, word): count
         for word, count in american.items()
@@ -37,8 +38,18 @@ def english_frequencies() -> dict[str, int]:
     return british | american
 
 
+def word_counts(language: str) -> dict[str, int]:
+    """Read how often pyspellchecker has seen each word of a language."""
+    packed = _path("spellchecker", f"resources/{language}.json.gz").read_bytes()
+    return msgspec.json.decode(gzip.decompress(packed), type=dict[str, int])
+
+
 def _lines(package: str, name: str) -> list[str]:
-    """Read the lines of a data file in an installed package."""
+    return _path(package, name).read_text(encoding="utf-8").splitlines()
+
+
+def _path(package: str, name: str) -> Path:
+    """Find a data file in an installed package."""
     spec = find_spec(package)
     assert spec is not None and spec.origin is not None
-    return (Path(spec.origin).parent / name).read_text(encoding="utf-8").splitlines()
+    return Path(spec.origin).parent / name
