@@ -42,6 +42,8 @@ class ExampleChunk(NamedTuple):
     texts: Sequence[str]
     ids: Sequence[Any]
     urls: Sequence[Any]
+    sources: Sequence[Any] = ()
+    """This is empty in a chunk of an earlier format."""
 
 
 class Changes(NamedTuple):

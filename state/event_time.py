@@ -39,6 +39,8 @@ class KeptDocument(msgspec.Struct):
     url: str | None = None
     is_late: bool = False
     counted_at: int = UNDATED
+    title: str | None = None
+    source: str | None = None
 
 
 class EventTime(msgspec.Struct):

@@ -24,6 +24,7 @@ class Arrived(NamedTuple):
     texts: Sequence[str]
     ids: Sequence[Any]
     urls: Sequence[Any]
+    sources: Sequence[Any]
 
     @property
     def characters(self) -> int:
@@ -86,11 +87,12 @@ class Examples:
 
     def _cut_one(self, arrived: Arrived, expired: range = range(0)) -> None:
         """Keep a chunk for each run of documents in one bucket."""
-        buckets, offsets, times, texts, ids, urls = arrived
-        for first, last in pairwise([0, *(np.flatnonzero(np.diff(buckets)) + 1).tolist(), len(texts)]):
+        buckets, offsets, times, *lists = arrived
+        for first, last in pairwise([0, *(np.flatnonzero(np.diff(buckets)) + 1).tolist(), len(times)]):
             if (bucket := int(buckets[first])) not in expired:
-                columns = (times[first:last].copy(), texts[first:last], ids[first:last], urls[first:last])
-                self._keep(ExampleChunk(self._next, bucket, *columns), int(offsets[last] - offsets[first]))
+                columns = (column[first:last] for column in lists)
+                chunk = ExampleChunk(self._next, bucket, times[first:last].copy(), *columns)
+                self._keep(chunk, int(offsets[last] - offsets[first]))
 
     def _keep(self, chunk: ExampleChunk, characters: int) -> None:
         """Keep the next chunk, of so many characters, and drop the oldest ones that no longer fit."""

@@ -232,6 +232,7 @@ class Example(msgspec.Struct, frozen=True):
     time: str | None
     id: str | None
     url: str | None
+    source: str | None = None
 
 
 class Explanation(_Tabular, frozen=True, kw_only=True):

@@ -6,7 +6,8 @@ have written raises one of `MALFORMED`, even if its checksum holds.
 
 import json
 import struct
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,9 +24,18 @@ _FEW_SPELLINGS = (1 << 15) - 1
 """In a span with fewer spellings than this, a token takes two bytes."""
 _PERIOD = struct.Struct("<qq")
 """An hour starts with its time and its number of documents. The keys and as many counts follow."""
-_StoredChunk = tuple[
-    Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)], int, list[int], list[Any], list[Any], list[Any]
-]
+
+
+class _StoredChunk(NamedTuple):
+    """An example chunk as JSON has it."""
+
+    number: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+    bucket: int
+    times: list[int]
+    texts: list[Any]
+    ids: list[Any]
+    urls: list[Any]
+    sources: Sequence[Any] = ()
 
 
 def pack_span(span: Span) -> bytes:
@@ -75,24 +85,25 @@ def unpack_period(data: bytes) -> Period:
 
 def pack_chunk(chunk: ExampleChunk) -> bytes:
     texts = list(chunk.texts)  # whole, since a blocked phrase anywhere in one keeps it from being shown
-    labels = ([label(value) for value in column] for column in (chunk.ids, chunk.urls))
+    labels = ([label(value) for value in column] for column in (chunk.ids, chunk.urls, chunk.sources))
     # The standard library's JSON can hold a lone surrogate.
     return json.dumps([chunk.number, chunk.bucket, chunk.times.tolist(), texts, *labels]).encode()
 
 
 def unpack_chunk(data: bytes) -> ExampleChunk:
-    number, bucket, times, texts, ids, urls = msgspec.convert(json.loads(data), _StoredChunk)
+    number, bucket, times, texts, ids, urls, sources = msgspec.convert(json.loads(data), _StoredChunk)
     require(
         len(times) == len(texts) == len(ids) == len(urls) > 0
+        and len(sources) in (0, len(texts))
         and all(map(is_time, (bucket, min(times), max(times))))
         and all(isinstance(text, str) for text in texts),
         "an example is no document",
     )
-    return ExampleChunk(number, bucket, np.array(times, np.int64), texts, ids, urls)
+    return ExampleChunk(number, bucket, np.array(times, np.int64), texts, ids, urls, sources)
 
 
 def label(value: Any) -> str | None:
-    """Turn a document's id or URL, which may be any JSON value, into short text."""
+    """Turn a document's id, URL or source, which may be any JSON value, into short text."""
     return None if value is None or value == "" else str(value)[:MAX_EXAMPLE_CHARACTERS]
 
 

@@ -36,7 +36,7 @@ def explain_phrase(phrase: str, state: str, form: str) -> None:
             write("\n")
             write_table(*explanation.feature_table()[:2])
         for example in explanation.examples:
-            source = " ".join(filter(None, (example.time, example.id, example.url)))
+            source = " ".join(filter(None, (example.time, example.source, example.id, example.url)))
             write(
                 f"\n{printable(source)}" * bool(source) + f"\n  {printable(' '.join(example.text.split()))}\n"
             )

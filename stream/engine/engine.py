@@ -165,11 +165,12 @@ class Engine:
         """Start from a checkpoint, and keep track of changes for the next. Call it before any document is added."""
         self.ingester = self._new_ingester(bucket, time)
         self.settled_window().restore(saved)
+        self._pipeline.resume(saved.boilerplate)
         self.ingester.advance(time.now)
 
     def take_changes(self) -> Changes:
         """Hand over what the next checkpoint must store to catch up with the window."""
-        return self.settled_window().take_changes()
+        return self.settled_window().take_changes()._replace(boilerplate=self._pipeline.take_boilerplate())
 
     def close(self) -> None:
         """End the engine's threads and workers."""
@@ -214,8 +215,10 @@ class Engine:
         )
         window.before_spilling(lambda: self._track(self.window, self.lists.current()))
         if is_shared and isinstance(window.table, Shards):
-            return IngestPipeline(window, window.table.tokenize)
-        return IngestPipeline(window, partial(tokenize, segmenter=self.segmenter))
+            return IngestPipeline(window, window.table.tokenize, keep_copies=settings.keep_copies)
+        return IngestPipeline(
+            window, partial(tokenize, segmenter=self.segmenter), keep_copies=settings.keep_copies
+        )
 
     def _track(self, window: Window, lists: Lists) -> Longs:
         """Count the aliases and the watched phrases. The tracker starts afresh if those lists have changed."""

@@ -23,8 +23,8 @@ _NEWEST = 10
 _CONTEXT = 120
 _TEXTS_AT_ONCE = 2000
 
-_Row = tuple[int, str, Any, Any]
-"""A document's time, text, id and URL."""
+_Row = tuple[int, str, Any, Any, Any]
+"""A document's time, text, id, URL and source."""
 
 
 def examples_of(
@@ -60,7 +60,7 @@ def newest_examples(chunks: Iterable[ExampleChunk], blocklist: Blocklist) -> lis
 
 
 def _allowed(rows: list[_Row], blocklist: Blocklist) -> Bools:
-    """Mark the documents that have no blocked phrase anywhere in their text, id or URL."""
+    """Mark the documents that have no blocked phrase anywhere in their text, id, URL or source."""
     if not blocklist:
         return np.ones(len(rows), np.bool_)
     return blocklist.allows(
@@ -71,7 +71,14 @@ def _allowed(rows: list[_Row], blocklist: Blocklist) -> Bools:
 def _newest_first(chunks: list[ExampleChunk], last_of_each: int = 0) -> list[_Row]:
     last = slice(-last_of_each, None)
     columns = (
-        (each.times[last].tolist(), each.texts[last], each.ids[last], each.urls[last]) for each in chunks
+        (
+            each.times[last].tolist(),
+            each.texts[last],
+            each.ids[last],
+            each.urls[last],
+            each.sources[last] or [None] * len(each.texts[last]),
+        )
+        for each in chunks
     )
     rows = [row for chunk in columns for row in zip(*chunk, strict=True)]
     return sorted(rows, key=itemgetter(0))[::-1]
@@ -80,9 +87,15 @@ def _newest_first(chunks: list[ExampleChunk], last_of_each: int = 0) -> list[_Ro
 def _example(row: _Row, left: int, right: int, start: int, end: int) -> Example:
     """Cut an example from `left` to `right` of a document's text. The mention is from `start` to `end` of the cut."""
     time, text, *labels = row
-    id_, url = (value and encodable(value) for value in map(label, labels))
+    id_, url, source = (value and encodable(value) for value in map(label, labels))
     before, after = "…" * (left > 0), "…" * (right < len(text) and text[right] != "\n")
     when = None if time == UNDATED else timestamp(time)
     return Example(
-        encodable(before + text[left:right] + after), start + len(before), end + len(before), when, id_, url
+        encodable(before + text[left:right] + after),
+        start + len(before),
+        end + len(before),
+        when,
+        id_,
+        url,
+        source,
     )

@@ -1,4 +1,4 @@
-"""Removes HTML and terminal escapes without moving any other character.
+"""Removes HTML, Markdown and terminal escapes without moving any other character.
 
 Feeds mix markup with text that only looks like it ("a < b", "<Acme Inc>"), which an HTML parser
 would swallow. So only the names of real elements make an HTML tag.
@@ -6,6 +6,7 @@ would swallow. So only the names of real elements make an HTML tag.
 
 import html
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from phrasetide.text.characters import FILLER
@@ -32,11 +33,42 @@ _HTML_TAG = re.compile(
 )
 _ENTITY = re.compile(r"&(?:amp;)*(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\0]*+(?:\x07|\x1b\\))")
+_LINK = re.compile(
+    r"\[(?P<text>[^\[\]\n\0]{1,500}+)\]\((?:\w{2,10}:|[/#])(?:[^()\n\0]|\([^()\n\0]*+\)){0,2000}+\)"
+)
+# Emphasis hugs its words and is no part of one, unlike the signs in "2*3*4", "f**k" and "snake_case_name".
+_EMPHASIS = {
+    sign: re.compile(
+        rf"[{sign}](?<![A-Za-z0-9{sign}].)(?P<more>[{sign}]{{{more}}}+)"
+        rf"(?P<text>[^\s{sign}\0][^{sign}\n\0]{{0,500}}+)(?<!\s)(?P=more)[{sign}](?![0-9{sign}]{runs_on})"
+    )
+    for sign, more, runs_on in (("*", "0,2", ""), ("_", "0,2", r"|\w"), ("~", "1", r"|[^\0-\x7f]"))
+}
 PARAGRAPH = "\u2029"
+
+
+
+
+
+
 
 
 def strip_markup(text: str) -> str:
     """Replace markup so that the length stays: blocks become breaks, and entities are decoded."""
+    text = strip_tags_and_links(text)
+    for sign, pattern in _EMPHASIS.items():
+        if sign in text:
+            text = pattern.sub(_keep_text, text)
+    return text
+
+
+def strip_tags_and_links(text: str) -> str:
+    """Do the part of `strip_markup` that changes where a text's pieces start and end."""
+    text = _strip_html(text)
+    return _LINK.sub(_keep_text, text) if "]" in text and "](" in text else text
+
+
+def _strip_html(text: str) -> str:
     if "<" in text:
         text = _HTML_TAG.sub(_replace_html_tag, text)
     if "&" in text:
@@ -47,8 +79,8 @@ def strip_markup(text: str) -> str:
 
 
 def as_plain_text(markup: str) -> str:
-    """Turn markup into text for people to read, with a blank line between paragraphs."""
-    return join_paragraphs(strip_markup(markup).replace(FILLER, ""))
+    """Turn HTML into text for people to read, with a blank line between paragraphs."""
+    return join_paragraphs(_strip_html(markup).replace(FILLER, ""))
 
 
 def join_paragraphs(text: str) -> str:
@@ -60,6 +92,11 @@ def end_of_character(text: str, at: int) -> int:
     """Find where the character at `at` ends, since it may be written as an entity."""
     entity = text[at] == "&" and _ENTITY.match(text, at)
     return entity.end() if entity else at + 1
+
+
+def _keep_text(match: re.Match[str]) -> str:
+    """Give filler for all of a match but its text."""
+    return (FILLER * (match.start("text") - match.start()) + match["text"]).ljust(len(match[0]), FILLER)
 
 
 def _replace_html_tag(match: re.Match[str]) -> str:

@@ -170,7 +170,7 @@ class Ingester:
         """Expire what has left the window, and pass documents to the pipeline. Event time stood at `before`."""
         self._expire()
         arrivals = Arrivals(buckets, self.timeline.starts(batch.times, before), _author_hashes(batch.authors))
-        self._pipeline.add(batch.texts.tolist(), batch.times, arrivals, batch.ids, batch.urls)
+        self._pipeline.add(batch, arrivals)
 
 
 def _subtract_reported(counts: Longs, repeated: list[KeptDocument]) -> None:

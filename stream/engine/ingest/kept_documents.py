@@ -26,6 +26,8 @@ def as_kept(batch: Batch, counted_at: Longs, chosen: Bools) -> list[KeptDocument
         rows.urls,
         is_late,
         counted_at[chosen].tolist(),
+        [encodable(title) if isinstance(title, str) else None for title in rows.titles],
+        map(_storable, rows.sources),
     )
     return [
         KeptDocument(time, encodable(text), _storable(id_), _storable(author or None), _storable(url), *rest)
@@ -35,8 +37,19 @@ def as_kept(batch: Batch, counted_at: Longs, chosen: Bools) -> list[KeptDocument
 
 def as_batch(kept: list[KeptDocument]) -> Batch:
     """Make a batch of kept documents, with their own times. It belongs to no input."""
-    times, texts, ids, authors, urls, *_ = zip(*map(msgspec.structs.astuple, kept), strict=True)
-    documents = Documents(list(texts), np.array(times), np.zeros(len(kept), np.uint8), ids, authors, urls)
+    times, texts, ids, authors, urls, _, _, titles, sources = zip(
+        *map(msgspec.structs.astuple, kept), strict=True
+    )
+    documents = Documents(
+        list(texts),
+        np.array(times),
+        np.zeros(len(kept), np.uint8),
+        ids,
+        authors,
+        urls,
+        titles,
+        sources=sources,
+    )
     return Batch.of(documents, Position(""), range(len(kept)), np.zeros(len(kept), np.int64))
 
 

@@ -6,14 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from phrasetide.sources.protocol import Batch
 from phrasetide.state.changes import Span
 from phrasetide.state.encoder import Arrivals
+from phrasetide.state.event_time import is_provisional
 from phrasetide.state.examples import Arrived
 from phrasetide.state.log.numbering import PortableTokens
 from phrasetide.state.log.tokens import Tokens
 from phrasetide.state.window import Window
-from phrasetide.support.arrays import Longs, Objects
 from phrasetide.support.threads import Pipeline
+from phrasetide.text.boilerplate.remover import BoilerplateRemover
 
 _LOCAL_BATCH_CHARACTERS = 1 << 20
 _SHARED_BATCH_CHARACTERS = 1 << 21
@@ -27,10 +29,14 @@ class IngestPipeline:
     Whether to sweep or to prune never depends on how far the threads have come, so results repeat.
     """
 
-    def __init__(self, window: Window, tokenize: Callable[[list[str]], Tokens | PortableTokens]) -> None:
+    def __init__(
+        self, window: Window, tokenize: Callable[[list[str]], Tokens | PortableTokens], *, keep_copies: bool
+    ) -> None:
         self.window = window
         self.has_expired = False
         """Whether any document has expired. Until one has, a sweep of the vocabulary would free nothing."""
+        self._boilerplate = None if keep_copies else BoilerplateRemover()
+        self._has_learnt = False
         self._tokenize = tokenize
         shards = window.table.shards
         self._pipeline = Pipeline(2 * max(shards, 1))
@@ -56,6 +62,15 @@ class IngestPipeline:
     def close(self) -> None:
         self._pipeline.close()
 
+    def resume(self, boilerplate: bytes) -> None:
+        """Go on from what a checkpoint knows of boilerplate."""
+        self._boilerplate = self._boilerplate and BoilerplateRemover(boilerplate)
+
+    def take_boilerplate(self) -> bytes:
+        """Give what a checkpoint must store of boilerplate, or nothing if that is the same as at the last call."""
+        has_learnt, self._has_learnt = self._has_learnt, False
+        return self._boilerplate.to_bytes() if self._boilerplate and has_learnt else b""
+
     def expect(self, entries: int) -> None:
         """Size the N-gram table for so many entries."""
         self._pipeline.then(partial(self.window.expect, entries))
@@ -73,28 +88,33 @@ class IngestPipeline:
     def clear(self) -> None:
         self.settled().clear()
         self._expired = self._subtracted = range(0)
+        self._boilerplate = self._boilerplate and BoilerplateRemover()
 
-    def add(self, texts: list[str], times: Longs, arrivals: Arrivals, ids: Objects, urls: Objects) -> None:
-        """Keep the texts as examples, and queue them to be counted."""
+    def add(self, batch: Batch, arrivals: Arrivals) -> None:
+        """Keep the texts as examples, and queue them to be counted without their boilerplate."""
+        texts = batch.texts.tolist()
         sizes, start = np.concatenate([[0], np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))]), 0
         while start < len(texts):
             stop = int(np.searchsorted(sizes[:-1], sizes[start] + self._batch_characters - self._characters))
-            columns = (
-                times[start:stop],
-                texts[start:stop],
-                ids[start:stop].tolist(),
-                urls[start:stop].tolist(),
-            )
-            self.window.examples.add(
-                Arrived(arrivals.buckets[start:stop], sizes[start : stop + 1], *columns), self._expired
-            )
-            self._texts += texts[start:stop]
+            piece, buckets = batch[start:stop], arrivals.buckets[start:stop]
+            labels = (piece.ids.tolist(), piece.urls.tolist(), piece.sources_or_inputs())
+            arrived = Arrived(buckets, sizes[start : stop + 1], piece.times, texts[start:stop], *labels)
+            self.window.examples.add(arrived, self._expired)
+            self._texts += self._content(piece, int(buckets[0]))
             self._arrivals.append(Arrivals._make(column[start:stop] for column in arrivals))
             self._characters, start = self._characters + int(sizes[stop] - sizes[start]), stop
             if self._characters >= self._batch_characters or len(self._arrivals) >= _MAX_PIECES:
                 self._submit()
         if not self.window.table.shards:
             self._submit()
+
+    def _content(self, batch: Batch, bucket: int) -> list[str]:
+        """Give the texts without boilerplate. Documents that will be taken back teach nothing, as they come again."""
+        texts, titles, sources = (column.tolist() for column in (batch.texts, batch.titles, batch.sources))
+        if self._boilerplate is None:
+            return list(texts)
+        self._has_learnt = True
+        return self._boilerplate.strip(texts, titles, sources, learn=not is_provisional(bucket))
 
     def _submit(self) -> None:
         """Hand the pending expiry and the queued texts to the threads."""

@@ -1,0 +1,85 @@
+"""Remembers how often each segment has stood at an edge of a source's documents, in a table of a fixed size.
+
+The table holds hashes and no text. Where it is full, what was seen least and longest ago gives way.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phrasetide.support.jit import helper
+
+Table = NDArray[Any]
+
+HORIZON = 1000
+"""A sighting weighs 1/e as much once its source has had so many more documents."""
+_ENTRY = np.dtype([("key", "<u4"), ("tick", "<u4"), ("weight", "<f4"), ("place", "<u2"), ("context", "<u2")])
+"""`tick` counts the documents of all sources, `place` those of one, and `context` is a hash of the last document."""
+_ROWS, _WAYS = 1 << 15, 4
+_STALE = 20_000
+"""An entry that has not been seen for so many documents is worth half as much to keep."""
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+def empty_table() -> Table:
+    return np.zeros(_ROWS, _ENTRY)
+
+
+def to_bytes(table: Table) -> bytes:
+    """Pack a table as a bit for each row, and then the rows that are in use."""
+    in_use = table["key"] != 0
+    return b"".join([np.packbits(in_use).tobytes(), table[in_use].tobytes()])
+
+
+def from_bytes(data: bytes) -> Table:
+    """Unpack a table. Raises ValueError if it is malformed."""
+    table, in_use = empty_table(), np.unpackbits(np.frombuffer(data, np.uint8, _ROWS // 8)).view(np.bool_)
+    table[in_use] = np.frombuffer(data, _ENTRY, offset=_ROWS // 8)
+    return table
+
+
+@helper
+def salted(digest: np.uint64, salt: int) -> np.uint64:
+    mixed = (digest ^ (digest >> np.uint64(32)) ^ np.uint64(salt)) * _MIX
+    return mixed ^ (mixed >> np.uint64(29))
+
+
+@helper
+def note_document(table: Table, key: np.uint64, tick: int) -> tuple[int, float]:
+    """Count one more document of a source. Returns its place among them, and the weight of them all."""
+    entry = table[_row(table, key, tick)]
+    entry["place"] += 1
+    entry["weight"], entry["tick"] = entry["weight"] * math.exp(-1 / HORIZON) + 1, tick
+    return entry["place"], entry["weight"]
+
+
+@helper
+def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: int) -> float:
+    """Count a segment in the document at `place`, unless that only repeats the last. Returns its weight."""
+    entry = table[_row(table, key, tick)]
+    if entry["weight"] == 0:
+        entry["weight"] = 1
+    elif entry["place"] != place:
+        entry["weight"] *= math.exp(-((place - entry["place"]) & 0xFFFF) / HORIZON)
+        entry["weight"] += entry["context"] != context
+    entry["place"], entry["context"], entry["tick"] = place, context, tick
+    weight: float = entry["weight"]
+    return weight
+
+
+@helper
+def _row(table: Table, key: np.uint64, tick: int) -> int:
+    """Find a key's row, or give it an empty one in place of the row that is worth least."""
+    first, short = np.int64(key >> np.uint64(40)) * _WAYS % _ROWS, np.uint32(key | np.uint64(1))
+    for row in range(first, first + _WAYS):
+        if table[row]["key"] == short:
+            return row
+    poorest, lowest = int(first), math.inf
+    for row in range(first, first + _WAYS):
+        worth = table[row]["weight"] / (_STALE + ((tick - table[row]["tick"]) & 0xFFFFFFFF))
+        if worth < lowest:
+            poorest, lowest = row, worth
+    table[poorest]["key"], table[poorest]["weight"], table[poorest]["place"] = short, 0, 0
+    return poorest

@@ -1,0 +1,134 @@
+"""Cuts a text into segments: the stretches between the marks that set a label, a sentence or a footer apart.
+
+Only kernels call these. They read a few characters around `at` with no check, so the text needs NULs on both sides.
+"""
+
+import numpy as np
+
+from phrasetide.support.arrays import Bytes, Chars
+from phrasetide.support.jit import helper
+from phrasetide.text.characters import DIGIT, HAN, INVISIBLE, LETTER, LOWER, MARK, NEWLINE, SPACE, UPPER
+
+# The kinds of mark. NO_MARK is also what the edge of a title or a body has.
+NO_MARK, COLON, PAUSE, BRACKET, BAR = range(5)
+"""A PAUSE ends a sentence or a line, or opens a bracket. A BRACKET closes one, and a BAR is a bar or a dash."""
+WORD = 2
+"""Sizes are measured in half words: a Chinese character is one, and any other word two."""
+
+_DOT, _SLASH, _HYPHEN, _COLON, _HASH, _AT, _TITLE_QUOTE = map(ord, "./-:#@《")
+_SENTENCE_END, _DASH, _JOINT = range(5, 8)
+_FIRST_HAN = 0x3007
+_MIX = np.uint64(0x9FB21C651E98DF25)
+
+
+def _mark_table() -> Bytes:
+    table = np.zeros(0x3020, np.uint8)
+    for chars, kind in (
+        (":", COLON),
+        ("。…([【\u2029", PAUSE),
+        (")]】", BRACKET),
+        ("|—―»©", BAR),
+        (".!?", _SENTENCE_END),
+        ("-–·", _DASH),
+        ("_", _JOINT),
+    ):
+        table[[ord(char) for char in chars]] = kind
+    return table
+
+
+_MARKS = _mark_table()
+
+
+@helper
+def mark_at(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
+    """Tell which kind of mark a character that is no part of a word makes, if any."""
+    kind, before, after = kinds[chars[at]], kinds[chars[at - 1]], kinds[chars[at + 1]]
+    if kind == SPACE:  # Chinese has spaces between clauses, and around a number or a foreign word
+        return PAUSE if before == HAN and HAN in (after, kinds[chars[at + 2]]) and after != DIGIT else NO_MARK
+    if kind == NEWLINE:  # a line that was only wrapped goes on in lower case
+        return NO_MARK if after == LOWER else PAUSE
+    symbol = plain[chars[at]]
+    mark: int = _MARKS[symbol] if symbol < len(_MARKS) else NO_MARK
+    if mark == COLON:
+        return NO_MARK if before == DIGIT and after == DIGIT else COLON
+    if mark == _SENTENCE_END:
+        if symbol != _DOT or _DOT in (chars[at - 1], chars[at + 1]):
+            return PAUSE if after < MARK else NO_MARK
+        is_whole_word = min(before, kinds[chars[at - 2]], kinds[chars[at - 3]], kinds[chars[at - 4]]) >= HAN
+        return (
+            PAUSE if after < MARK and (is_whole_word or before < HAN) else NO_MARK
+        )  # and not "U.S." or "Mr."
+    if mark == _DASH:
+        is_spaced = before in (SPACE, INVISIBLE) and after in (SPACE, NEWLINE, INVISIBLE)
+        is_doubled = _HYPHEN in (chars[at - 1], chars[at + 1])
+        return BAR if is_spaced or is_doubled or (symbol == _HYPHEN and before == after == HAN) else NO_MARK
+    if mark == _JOINT:
+        return BAR if before == HAN else NO_MARK
+    return mark
+
+
+@helper
+def next_word(chars: Chars, kinds: Bytes, at: int, limit: int, step: int) -> int:
+    """Go from `at` towards `limit` to the first character of a word, or to `limit` if there is none."""
+    while at != limit and kinds[chars[np.uint64(at)]] < HAN:
+        at += step
+    return at
+
+
+@helper
+def next_mark(chars: Chars, kinds: Bytes, plain: Chars, at: int, limit: int, step: int) -> tuple[int, int]:
+    """Go from `at` towards `limit` to the first mark. Returns its place and its kind, or `limit` and NO_MARK."""
+    while at != limit:
+        kind = kinds[chars[np.uint64(at)]]
+        # One branch, which the spaces of English never take.
+        if (kind < HAN) & ((kind != SPACE) | (chars[np.uint64(at - 1)] >= _FIRST_HAN)):
+            mark = mark_at(chars, kinds, plain, at)
+            if mark:
+                return at, mark
+        at += step
+    return at, NO_MARK
+
+
+@helper
+def measure(chars: Chars, kinds: Bytes, start: int, stop: int) -> tuple[np.uint64, int]:
+    """Hash the letters of a stretch, whatever numbers it has, and measure it in half words."""
+    digest, size, was_letter = np.uint64(0), 0, False
+    for at in range(start, stop):
+        char = chars[np.uint64(at)]
+        kind = kinds[char]
+        is_letter = (kind >= MARK) & (kind != DIGIT)
+        size += (kind == HAN) + WORD * (is_letter & (not was_letter))
+        was_letter = is_letter
+        mixed = (digest + np.uint64(char | 32)) * _MIX
+        digest = mixed if is_letter | (kind == HAN) else digest
+    return digest, size
+
+
+@helper
+def is_a_reference(chars: Chars, start: int, stop: int) -> bool:
+    """Whether a stretch has a hashtag, a handle, a quoted title or the rest of an address. Those are never blanked."""
+    for at in range(start - 2, stop):
+        if chars[at] in (_HASH, _AT, _TITLE_QUOTE) or chars[at] == chars[at + 1] == _SLASH:
+            return True
+    return False
+
+
+@helper
+def may_open_sentence(chars: Chars, kinds: Bytes, at: int, stop: int) -> bool:
+    """Whether a sentence may start here with no stop before it: with a capital, and not as a mere name."""
+    if kinds[chars[np.uint64(at)]] != UPPER or kinds[chars[at - 1]] != SPACE or kinds[chars[at - 2]] < LETTER:
+        return False
+    while at < stop and kinds[chars[at]] >= MARK:
+        at += 1
+    return bool(at + 1 < stop and kinds[chars[at]] == SPACE and kinds[chars[at + 1]] == LOWER)
+
+
+@helper
+def blank(chars: Chars, start: int, stop: int) -> None:
+    """Put a break and spaces in place of a stretch, and of the address that it may end with."""
+    if chars[stop] == _COLON and chars[stop + 1] == _SLASH:
+        while 32 < chars[stop] < 127:
+            stop += 1
+    for at in range(start, stop):
+        chars[at] = 32
+    chars[start] = 0x2029
