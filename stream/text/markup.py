@@ -6,7 +6,6 @@ would swallow. So only the names of real elements make an HTML tag.
 
 import html
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
 from phrasetide.text.characters import FILLER
@@ -45,12 +44,6 @@ _EMPHASIS = {
     for sign, more, runs_on in (("*", "0,2", ""), ("_", "0,2", r"|\w"), ("~", "1", r"|[^\0-\x7f]"))
 }
 PARAGRAPH = "\u2029"
-
-
-
-
-
-
 
 
 def strip_markup(text: str) -> str:

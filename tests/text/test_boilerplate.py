@@ -44,6 +44,7 @@ DRESSES = {
     "bracket": lambda text, outlet, n: {"text": f"[{outlet}] {text}"},
     "label": lambda text, outlet, n: {"text": f"Quay Courier: {text}"},
     "no stop": lambda text, outlet, n: {"text": f"{text} Subscribe to Quay Courier today"},
+    "after a short word": lambda text, outlet, n: {"text": f"{text} too. Quay Courier"},
     "own line": lambda text, outlet, n: {"text": f"{text}\nQuay Courier"},
     "numbered": lambda text, outlet, n: {"text": f"{text} (Quay Courier {n} views)"},
     "address": lambda text, outlet, n: {"text": f"{text}. Quay Courier app https://quay.test/{WHO[n % 9]}"},

@@ -15,28 +15,34 @@ Table = NDArray[Any]
 
 HORIZON = 1000
 """A sighting weighs 1/e as much once its source has had so many more documents."""
-_ENTRY = np.dtype([("key", "<u4"), ("tick", "<u4"), ("weight", "<f4"), ("place", "<u2"), ("context", "<u2")])
-"""`tick` counts the documents of all sources, `place` those of one, and `context` is a hash of the last document."""
-_ROWS, _WAYS = 1 << 15, 4
+_ENTRY = np.dtype(
+    [("key", "<u4"), ("tick", "<u4"), ("weight", "<f4"), ("place", "<u2"), ("row", "<u2"), ("context", "<u8")]
+)
+"""`tick` counts the documents of all sources, and `place` those of one. `context` is the last document's sketch."""
+_MAX_DIFFERENCE = 4
+"""Two documents whose sketches differ in no more bits are one text with a word or two changed."""
+_ROWS, _WAYS = 1 << 14, 4
 _STALE = 20_000
 """An entry that has not been seen for so many documents is worth half as much to keep."""
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-def empty_table() -> Table:
-    return np.zeros(_ROWS, _ENTRY)
+
+
+
+
 
 
 def to_bytes(table: Table) -> bytes:
-    """Pack a table as a bit for each row, and then the rows that are in use."""
-    in_use = table["key"] != 0
-    return b"".join([np.packbits(in_use).tobytes(), table[in_use].tobytes()])
+    """Pack the rows that are in use."""
+    return table[table["key"] != 0].tobytes()
 
 
 def from_bytes(data: bytes) -> Table:
-    """Unpack a table. Raises ValueError if it is malformed."""
-    table, in_use = empty_table(), np.unpackbits(np.frombuffer(data, np.uint8, _ROWS // 8)).view(np.bool_)
-    table[in_use] = np.frombuffer(data, _ENTRY, offset=_ROWS // 8)
+    """Unpack a table. Any bytes make one that is safe to use, and no bytes an empty one."""
+    table, rows = np.zeros(_ROWS, _ENTRY), np.frombuffer(data, _ENTRY, len(data) // _ENTRY.itemsize)
+    table[rows["row"] % _ROWS] = rows
+    table["row"] = np.arange(_ROWS)
     return table
 
 
@@ -56,14 +62,17 @@ def note_document(table: Table, key: np.uint64, tick: int) -> tuple[int, float]:
 
 
 @helper
-def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: int) -> float:
-    """Count a segment in the document at `place`, unless that only repeats the last. Returns its weight."""
+def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: np.uint64) -> float:
+    """Count a segment in the document at `place`, unless that is much like the last. Returns its weight."""
     entry = table[_row(table, key, tick)]
     if entry["weight"] == 0:
         entry["weight"] = 1
     elif entry["place"] != place:
         entry["weight"] *= math.exp(-((place - entry["place"]) & 0xFFFF) / HORIZON)
-        entry["weight"] += entry["context"] != context
+        difference = entry["context"] ^ context
+        for _ in range(_MAX_DIFFERENCE):
+            difference &= difference - np.uint64(1)
+        entry["weight"] += difference != 0
     entry["place"], entry["context"], entry["tick"] = place, context, tick
     weight: float = entry["weight"]
     return weight

@@ -25,8 +25,8 @@ class BoilerplateRemover:
     """
 
     def __init__(self, stored: bytes = b"") -> None:
-        """Start afresh, or from what `to_bytes` gave. Raises ValueError if that is malformed."""
-        self._table = memory.from_bytes(stored[8:]) if stored else memory.empty_table()
+        """Start afresh, or from what `to_bytes` gave."""
+        self._table = memory.from_bytes(stored[8:])
         self.documents = int.from_bytes(stored[:8]) % (1 << 62)
         """How many documents it has learnt from."""
 

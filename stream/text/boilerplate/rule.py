@@ -23,6 +23,7 @@ from phrasetide.text.boilerplate.segments import (
     measure,
     next_mark,
     next_word,
+    sketch,
 )
 from phrasetide.text.characters import SPACE
 
@@ -70,7 +71,7 @@ class _Part(NamedTuple):
     start: int
     stop: int
     tick: int
-    context: int
+    context: np.uint64
     stream: tuple[np.uint64, int, float]
     source: tuple[np.uint64, int, float]
     """A key, and the result of `note_document` for it. With no source, the key is 0."""
@@ -83,13 +84,11 @@ def blank_boilerplate(columns: Columns, table: Table, tick: int, changed: Bools)
     for document in range(len(changed)):
         start, stop = columns.starts[document], columns.starts[document + 1] - GAP
         middle, name = columns.title_ends[document], columns.names[columns.sources[document]]
-        context = np.uint32(0)
-        for char in chars[start:stop]:
-            context = np.uint32(context + char * char)
+        context = sketch(chars, kinds, start, stop)
         has_both = start < middle < stop
         for role in range(_TITLE, _BODY + has_both):
             first, last = (middle, stop) if role == _BODY else (start, middle if has_both else stop)
-            part = _noted(table, first, last, tick + document, int(context) % 65521, role, name[0])
+            part = _noted(table, first, last, tick + document, context, role, name[0])
             found = role == _BODY and _blank_echo(columns, table, part, start)
             for step in range(-1, 2, 2):
                 found |= _blank_name(columns, part, name[1], name[2], step)
@@ -106,7 +105,7 @@ def blank_boilerplate(columns: Columns, table: Table, tick: int, changed: Bools)
 
 
 @helper
-def _noted(table: Table, start: int, stop: int, tick: int, context: int, role: int, source: int) -> _Part:
+def _noted(table: Table, start: int, stop: int, tick: int, context: np.uint64, role: int, source: int) -> _Part:
     of_stream, of_source = salted(_NOTHING, role), salted(np.uint64(source), role) if source else _NOTHING
     place, weight = note_document(table, of_stream, tick)
     own_place, own_weight = note_document(table, of_source, tick) if source else (place, weight)

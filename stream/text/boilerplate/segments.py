@@ -40,6 +40,15 @@ _MARKS = _mark_table()
 
 
 @helper
+def _ends_abbreviation(chars: Chars, kinds: Bytes, at: int) -> bool:
+    """Whether the word before a dot is short, and has a capital or a dot before it, as "Mr" and "U.S" do."""
+    start = at
+    while at - start < 4 and kinds[chars[start - 1]] >= LETTER:
+        start -= 1
+    return bool(0 < at - start < 4 and (kinds[chars[start]] == UPPER or chars[start - 1] == _DOT))
+
+
+@helper
 def mark_at(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
     """Tell which kind of mark a character that is no part of a word makes, if any."""
     kind, before, after = kinds[chars[at]], kinds[chars[at - 1]], kinds[chars[at + 1]]
@@ -54,10 +63,7 @@ def mark_at(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
     if mark == _SENTENCE_END:
         if symbol != _DOT or _DOT in (chars[at - 1], chars[at + 1]):
             return PAUSE if after < MARK else NO_MARK
-        is_whole_word = min(before, kinds[chars[at - 2]], kinds[chars[at - 3]], kinds[chars[at - 4]]) >= HAN
-        return (
-            PAUSE if after < MARK and (is_whole_word or before < HAN) else NO_MARK
-        )  # and not "U.S." or "Mr."
+        return PAUSE if after < MARK and not _ends_abbreviation(chars, kinds, at) else NO_MARK
     if mark == _DASH:
         is_spaced = before in (SPACE, INVISIBLE) and after in (SPACE, NEWLINE, INVISIBLE)
         is_doubled = _HYPHEN in (chars[at - 1], chars[at + 1])
@@ -105,6 +111,20 @@ def measure(chars: Chars, kinds: Bytes, start: int, stop: int) -> tuple[np.uint6
 
 
 @helper
+def sketch(chars: Chars, kinds: Bytes, start: int, stop: int) -> np.uint64:
+    """Flip one of 64 bits for each word, so that texts differ in about as many bits as they do in words."""
+    bits, digest = np.uint64(0), np.uint64(0)
+    for at in range(start, stop + 1):
+        char = chars[np.uint64(at)]
+        kind = kinds[char]
+        ends_word = np.uint64((digest != 0) & (kind <= HAN))
+        bits ^= ends_word << (digest * _MIX >> np.uint64(58))
+        kept = digest * np.uint64(kind > HAN)
+        digest = kept if kind == DIGIT else (kept * np.uint64(31) + np.uint64(char)) * np.uint64(kind >= HAN)
+    return bits
+
+
+@helper
 def is_a_reference(chars: Chars, start: int, stop: int) -> bool:
     """Whether a stretch has a hashtag, a handle, a quoted title or the rest of an address. Those are never blanked."""
     for at in range(start - 2, stop):
@@ -116,7 +136,7 @@ def is_a_reference(chars: Chars, start: int, stop: int) -> bool:
 @helper
 def may_open_sentence(chars: Chars, kinds: Bytes, at: int, stop: int) -> bool:
     """Whether a sentence may start here with no stop before it: with a capital, and not as a mere name."""
-    if kinds[chars[np.uint64(at)]] != UPPER or kinds[chars[at - 1]] != SPACE or kinds[chars[at - 2]] < LETTER:
+    if kinds[chars[np.uint64(at)]] != UPPER or kinds[chars[at - 1]] != SPACE:
         return False
     while at < stop and kinds[chars[at]] >= MARK:
         at += 1
