@@ -87,7 +87,13 @@ def test_a_name_that_is_on_half_of_the_headlines_stays(lead):
 def test_chinese_openings_closings_and_column_titles_go():
     chance = random.Random(1)
     news = [
-        "".join(chance.sample("村民 渔船 码头 修好 参观 灯塔 大桥 春天 集市".split(), 5)) for _ in range(200)
+        "".join(
+            chance.sample(
+                "村民 渔船 码头 修好 参观 灯塔 大桥 春天 集市 稻田 学校 暴雨 列车 果园 工厂 湖泊 医院".split(),
+                5,
+            )
+        )
+        for _ in range(200)
     ]
     titles = ["港口简讯" if n % 5 == 0 else news[-n] for n in range(200)]
     texts = [

@@ -27,15 +27,9 @@ _STALE = 20_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-
-
-
-
-
-
 def to_bytes(table: Table) -> bytes:
     """Pack the rows that are in use."""
-    return table[table["key"] != 0].tobytes()
+    return bytes(table[table["key"] != 0].tobytes())
 
 
 def from_bytes(data: bytes) -> Table:

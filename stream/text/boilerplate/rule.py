@@ -84,7 +84,8 @@ def blank_boilerplate(columns: Columns, table: Table, tick: int, changed: Bools)
     for document in range(len(changed)):
         start, stop = columns.starts[document], columns.starts[document + 1] - GAP
         middle, name = columns.title_ends[document], columns.names[columns.sources[document]]
-        context = sketch(chars, kinds, start, stop)
+        # The title's bits are moved, or a body that repeats it would flip them back.
+        context = sketch(chars, kinds, start, middle, 1) ^ sketch(chars, kinds, middle, stop, 0)
         has_both = start < middle < stop
         for role in range(_TITLE, _BODY + has_both):
             first, last = (middle, stop) if role == _BODY else (start, middle if has_both else stop)
@@ -105,7 +106,9 @@ def blank_boilerplate(columns: Columns, table: Table, tick: int, changed: Bools)
 
 
 @helper
-def _noted(table: Table, start: int, stop: int, tick: int, context: np.uint64, role: int, source: int) -> _Part:
+def _noted(
+    table: Table, start: int, stop: int, tick: int, context: np.uint64, role: int, source: int
+) -> _Part:
     of_stream, of_source = salted(_NOTHING, role), salted(np.uint64(source), role) if source else _NOTHING
     place, weight = note_document(table, of_stream, tick)
     own_place, own_weight = note_document(table, of_source, tick) if source else (place, weight)
@@ -144,7 +147,7 @@ def _blank_edge(
         result |= _UNMARKED * (is_first and at == limit)
         start, stop = (edge, at) if step > 0 else (at + 1, edge + 1)
         cut, size, weight, is_first = stop, 0, 0.0, False
-        if not is_last or (step < 0 and has_both and at == limit and not outer):
+        if not is_last or (step < 0 and has_both and (at == limit or mark) and not outer):
             digest, size = measure(chars, kinds, start, stop)
             if size:
                 sightings = _SIGHTINGS_OF_A_TITLE if is_last and is_headline else _SIGHTINGS

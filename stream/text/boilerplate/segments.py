@@ -111,14 +111,14 @@ def measure(chars: Chars, kinds: Bytes, start: int, stop: int) -> tuple[np.uint6
 
 
 @helper
-def sketch(chars: Chars, kinds: Bytes, start: int, stop: int) -> np.uint64:
+def sketch(chars: Chars, kinds: Bytes, start: int, stop: int, salt: int) -> np.uint64:
     """Flip one of 64 bits for each word, so that texts differ in about as many bits as they do in words."""
     bits, digest = np.uint64(0), np.uint64(0)
-    for at in range(start, stop + 1):
+    for at in range(start, stop + (start < stop)):
         char = chars[np.uint64(at)]
         kind = kinds[char]
         ends_word = np.uint64((digest != 0) & (kind <= HAN))
-        bits ^= ends_word << (digest * _MIX >> np.uint64(58))
+        bits ^= ends_word << ((digest + np.uint64(salt)) * _MIX >> np.uint64(58))
         kept = digest * np.uint64(kind > HAN)
         digest = kept if kind == DIGIT else (kept * np.uint64(31) + np.uint64(char)) * np.uint64(kind >= HAN)
     return bits
