@@ -24,7 +24,12 @@ def records_in_order(
     documents: DocumentsLike, new_fields: Callable[[], Fields], window: int | None
 ) -> Iterator[Record]:
     """Give the documents' records, sorted by time if a sample shows that they would be late or redated."""
-    if type(documents) is dict and _USUAL.role(documents) != Role.RECORD:  # such as an API's reply
+    # A mapping may be a wrapper, such as an API's reply.
+    if (
+        type(documents) is dict
+        and not _USUAL.is_like_the_last(documents)
+        and _USUAL.role(documents) != Role.RECORD
+    ):
         documents = list(Wrappers(new_fields().layout).records(documents))
     if type(documents) in (str, dict):
         return records_of(documents)

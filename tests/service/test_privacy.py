@@ -48,7 +48,7 @@ NO_OUTPUT_OPTIONS = set(
     """alias allow_host author_field block config cut date_order domain_field encoder encoding every group input
     kb keep_copies language least max_words memory method min_count min_pmi min_words mirror no_browser no_listen
     poll public ray_address recent scorer segmenter since start text_field time_field time_zone top train until_end
-    user_dict vectors watch window workers""".split()
+    user_dict vectors watch whole_files window workers""".split()
 )
 
 CALLS = {

@@ -1,10 +1,13 @@
 """Take fields out of many records at once."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from phrasetide.sources.fields.names import Names, field_key
 from phrasetide.sources.fields.values import without_missing
+
+SCALARS = {str, int, float, bool, type(None)}
 
 Row = Mapping[Any, Any]
 Cleaner = Callable[[object, list[Any]], list[Any]]
@@ -17,6 +20,10 @@ class Columns:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
         self.keys: set[Any] = set().union(*rows)
+
+    def has_objects(self) -> bool:
+        """Whether any field may hold further fields."""
+        return not set(map(type, chain.from_iterable(row.values() for row in self.rows))) <= SCALARS
 
     def first(self, names: Names, clean: Cleaner | None = None, used: list[str] | None = None) -> list[Any]:
         """Take from each row the first of these fields that is filled in. The result is empty if no row has any.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from phrasetide.sources.fields.values import as_text, has_letters, is_prose, is_
 
 MAX_DEPTH = 4
 _MAX_SCANNED_KEYS = 50
-_NUMBERS = {int, float, bool, type(None)}
+_WORDLESS = {int, float, bool, datetime, type(None)}
 _OTHER_ROLES = (names.TITLE, names.AUTHOR, names.ID, names.URL, names.SOURCE, names.KEYPHRASES)
 
 
@@ -46,14 +47,14 @@ def is_spare(key: object) -> bool:
 
 def may_hold_text(columns: Columns) -> bool:
     """Whether any of these records may have a body under an unusual name. It is far quicker than looking for one."""
-    keys = [key for key in columns.keys if may_enclose(key) and key not in names.TIME]
+    keys = [key for key in columns.keys if may_enclose(key)]
     if len(keys) > _MAX_SCANNED_KEYS:
         return True
     for key in keys:
-        column: list[Any] = [value for row in columns.rows if type(value := row.get(key)) not in _NUMBERS]
-        if column and set(map(type, column)) != {str}:
+        column: list[Any] = [value for row in columns.rows if type(value := row.get(key)) not in _WORDLESS]
+        if not set(map(type, column)) <= {str}:
             return True
-        text = "".join(column) if is_spare(key) else ""
+        text = "".join(column) if is_spare(key) and key not in names.TIME else ""
         if names.TEXT_HINTS.end(key) or not text.isascii() or re.search(r"[\s<]", text):
             return True
     return False
@@ -78,6 +79,14 @@ def guess_text(row: Row, *, has_title: bool) -> dict[str, str]:
     return found or dict(sorted(short.items(), key=lambda item: -len(item[1]))[:1])
 
 
+def may_hold_time(columns: Columns) -> bool:
+    """Whether any of these records may have a time under an unusual name."""
+    return (
+        any(_time_rank(key) is not None and key not in names.TIME for key in columns.keys)
+        or columns.has_objects()
+    )
+
+
 def guess_time(row: Row) -> tuple[str, Any] | None:
     """Pick the path and the value of the field that is most likely the time at which the record was written."""
     found = [
@@ -91,7 +100,7 @@ def guess_time(row: Row) -> tuple[str, Any] | None:
 
 @lru_cache(maxsize=4096)
 def _time_rank(key: object) -> int | None:
-    if not is_spare(key) or names.OTHER_TIMES.occur_in(key):
+    if not is_spare(key) or key in names.TEXT or names.OTHER_TIMES.occur_in(key):
         return None
     if names.LATER_TIMES.occur_in(key):
         return 2

@@ -1,24 +1,21 @@
 """Find each record's title, body and time: where the user says, else by their usual names, else by their looks."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 from phrasetide.sources.fields import names
-from phrasetide.sources.fields.columns import Columns, Row, dig
+from phrasetide.sources.fields.columns import SCALARS, Columns, Row, dig
 from phrasetide.sources.fields.guess import (
     MAX_DEPTH,
     guess_text,
     guess_time,
-    is_spare,
     may_enclose,
     may_hold_text,
+    may_hold_time,
 )
 from phrasetide.sources.fields.names import Names, field_key
 from phrasetide.sources.fields.values import as_name, as_text, has_letters, is_missing, without_removed
 from phrasetide.sources.times.spellings import joined
-
-_SCALARS = {str, int, float, bool, type(None)}
 
 
 class Choice(NamedTuple):
@@ -63,7 +60,7 @@ class Layout:
     def find(self, rows: Sequence[Row]) -> Found:
         given, choice = Columns(rows), Choice([], [], [], [])
         columns, bodies = given, given.first(self.text, self._as_bodies, choice.bodies)
-        if (lacking := self._lacking(given, bodies)) and self._has_objects(given):
+        if (lacking := self._lacking(given, bodies)) and given.has_objects():
             columns = Columns([self._opened(row, choice.envelopes) for row in rows])
             choice.bodies.clear()
             bodies = columns.first(self.text, self._as_bodies, choice.bodies)
@@ -108,7 +105,7 @@ class Layout:
                 ([*path, key], value)
                 for path, inner in level
                 for key, value in inner.items()
-                if type(value) not in _SCALARS and isinstance(value, Mapping) and may_enclose(key)
+                if type(value) not in SCALARS and isinstance(value, Mapping) and may_enclose(key)
             ]
         return titled
 
@@ -132,10 +129,6 @@ class Layout:
             return range(len(columns.rows))
         pairs = enumerate(zip(columns.rows, bodies, strict=True))
         return [index for index, (row, body) in pairs if type(body) is not str and not self.has_body(row)]
-
-    @staticmethod
-    def _has_objects(columns: Columns) -> bool:
-        return not set(map(type, chain.from_iterable(row.values() for row in columns.rows))) <= _SCALARS
 
     def _is_body(self, key: object, value: object) -> bool:
         if key in self.plain_text:
@@ -168,7 +161,7 @@ class Layout:
         if self.named_time or (stamps and all(stamps)):
             return stamps
         usual = {key for key, _ in self.time.among(columns.keys)}
-        if any(is_spare(key) and key not in self.plain_text for key in columns.keys - usual):
+        if may_hold_time(columns):
             for index, row in enumerate(rows):
                 if usual.isdisjoint(row) and (guessed := guess_time(row)):
                     stamps = stamps or [None] * len(rows)
@@ -184,4 +177,4 @@ def _as_texts(column: list[Any]) -> list[Any]:
 
 
 def _as_authors(_key: object, column: list[Any]) -> list[Any]:
-    return column if set(map(type, column)) <= _SCALARS else list(map(as_name, column))
+    return column if set(map(type, column)) <= SCALARS else list(map(as_name, column))

@@ -8,11 +8,13 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from itertools import chain, islice
+from logging import WARNING
 from typing import Any
 
 import msgspec
 
 from phrasetide.sources.documents import Fields
+from phrasetide.sources.fields import names
 from phrasetide.sources.formats.tables import HEAD_ROWS, column_names, find_header_row
 from phrasetide.support.errors import InputError
 from phrasetide.support.files.text import BLOCK, PARQUET_MAGIC, ZIP_MAGIC
@@ -61,18 +63,18 @@ class _Stream(io.RawIOBase):
 
 
 def _workbook_lines(file: BufferedReader, name: str, fields: Fields) -> Iterator[bytes]:
-    """Yield a line for each row of each sheet that has texts, so that the first one's lines are its row numbers."""
+    """Yield a line for each row of the sheets that hold documents. The first one's lines are its row numbers."""
     import openpyxl
 
     _check_workbook(file, name)
     with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
     sheets = {sheet.title: _Sheet(sheet, fields) for sheet in book.worksheets}
-    filled = [title for title, sheet in sheets.items() if sheet.header]
-    # If none has texts, the first is read all the same, so that the error lists its columns.
-    chosen = [title for title in filled if sheets[title].has_texts] or filled[:1]
+    merits = {title: sheet.merit for title, sheet in sheets.items() if any(sheet.header)}
+    chosen = [title for title, merit in merits.items() if merit == max(merits.values())]
+    others = (title for title in merits if title not in chosen)
     fields.notes.say(
-        name, "passing over the sheet {}, which has no text", (t for t in filled if t not in chosen)
+        name, "passing over the sheet {}; to read it, save it as a file of its own", others, WARNING
     )
     for title in chosen:
         yield from sheets[title].lines()
@@ -89,7 +91,9 @@ class _Sheet:
         self.header, is_data = column_names(head[index] if head else [], fields.layout)
         self._first_row = index + (not is_data)
         found = fields.layout.find([self._record(cells) for cells in head[self._first_row :]])
-        self.has_texts = any(chain(found.titles, found.bodies))
+        is_named = any(name in fields.layout.text or name in names.TITLE for name in self.header)
+        self.merit = (any(chain(found.titles, found.bodies)), is_named, is_named or len(self.header) > 1)
+        """How like a table of documents it is, and unlike a sheet of notes or totals."""
 
     def lines(self) -> Iterator[bytes]:
         for index, cells in enumerate(self._rows()):

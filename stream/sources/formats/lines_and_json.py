@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, Protocol
 
 from phrasetide.sources.documents import Fault, Record, decode_json, decode_json_lines, decode_text
 from phrasetide.sources.formats.mark import Nesting
-from phrasetide.support.limits import MAX_VALUES
+from phrasetide.support.limits import LONG_RECORD, MAX_VALUES
 
 UNDECODED = re.compile("[\udc80-\udcff]")
 _NO_DATA = re.compile(rb":|(?:event|id|retry):|data:\s*(?:\[DONE\]|\d*|\{\})\s*$")
 """Matches a line of an event stream that has no record: a comment, another field, a heartbeat or a bare id."""
+_OPEN_DATA = re.compile(rb"data:\s*+\{(?!.*\}\s*$)")
+"""Matches the first line of a JSON object that is spread over several."""
 _JSON_TOKEN = re.compile(rb'"[^"]*+("?)|[\[\]{},]')
 
 EndFinder = Callable[[bytes], int]
@@ -101,8 +103,23 @@ class Events(JsonLines):
 
     def parse(self, data: bytes, line: int, final: bool, nesting: Nesting = ()) -> Parsed:
         parsed = super().parse(data, line, final)
-        kept = [index for index, row in enumerate(parsed.rows) if not _NO_DATA.match(row)]
-        return parsed._replace(rows=[parsed.rows[i] for i in kept], places=[parsed.places[i] for i in kept])
+        events: list[list[bytes]] = []
+        places: list[int] = []
+        goes_on_at = 0
+        for row, place in zip(parsed.rows, parsed.places, strict=True):
+            if place == goes_on_at and row.startswith(b"data:"):
+                events[-1].append(row.removeprefix(b"data:"))
+                goes_on_at += 1
+            elif not _NO_DATA.match(row):
+                events.append([row])
+                places.append(place)
+                goes_on_at = place + 1 if _OPEN_DATA.match(row) else 0
+        rows = list(map(b"".join, events))
+        if goes_on_at == line + parsed.lines and not final:  # the last event may have more lines to come
+            rest = data.split(b"\n", done := places[-1] - line)[-1]
+            if len(rest) < LONG_RECORD // 2:
+                return Parsed(rows[:-1], places[:-1], len(data) - len(rest), done)
+        return parsed._replace(rows=rows, places=places)
 
     def decode(self, rows: list[bytes]) -> list[Record]:
         payloads = (row.removeprefix(b"data:").strip() for row in rows)

@@ -171,6 +171,10 @@ def _is_frame(value: dict[str, Any]) -> bool:
         return all(isinstance(each, list) for each in value.values()) and all(
             isinstance(row, list) for row in value["data"]
         )
+    if len(value) > 1 and all(isinstance(each, list) for each in value.values()):
+        return len(set(map(len, value.values()))) == 1 and any(
+            each and is_prose(each[0]) for each in value.values()
+        )
     return bool(value) and all(
         isinstance(column, dict)
         and str(label := next(iter(column), "")).isdecimal()
@@ -180,11 +184,11 @@ def _is_frame(value: dict[str, Any]) -> bool:
 
 
 def _frame_rows(frame: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if isinstance(frame.get("columns"), list):
+    if frame.keys() - {"index"} == {"columns", "data"} and isinstance(frame["data"], list):
         return (dict(zip(map(str, frame["columns"]), row, strict=False)) for row in frame["data"])
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[object, dict[str, Any]] = {}
     for name, column in frame.items():
-        for label, cell in column.items():
+        for label, cell in enumerate(column) if isinstance(column, list) else column.items():
             rows.setdefault(label, {})[name] = cell
     return iter(rows.values())
 

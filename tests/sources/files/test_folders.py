@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from in_process import invoke
 from msgspec.structs import replace
-from support import feed
+from support import FakeClock, feed
 
 from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.files.folder_source import FolderSource
@@ -76,6 +76,22 @@ def test_a_folder_is_replayed_by_time_and_resumed(tmp_path, caplog):
     os.utime(tmp_path / "a.json", (2e9, 2e9))
     replayed(tmp_path, [position_after(first, -1)])
     assert "a.json changed after it was read" in caplog.text
+
+
+def test_a_followed_folder_takes_a_new_file_once_it_has_settled(tmp_path):
+    clock, seen = FakeClock(), []
+    with closing(FolderSource(tmp_path, Fields(None, None), None, follow=True, clock=clock)) as source:
+        source.open({})
+        (tmp_path / "a.txt").write_text("red fox")
+        written = clock.now() / 1000 + 5
+        os.utime(tmp_path / "a.txt", (written, written))
+        for _ in range(60):
+            seen += [
+                (text, clock.now() / 1000 - written) for batch in source.poll(0, ()) for text in texts(batch)
+            ]
+            clock.advance(1)
+    ((text, waited_s),) = seen
+    assert text == "red fox" and waited_s > 10
 
 
 def test_a_state_remembers_the_files_of_a_folder(articles, tmp_path):

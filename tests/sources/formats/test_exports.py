@@ -7,6 +7,7 @@ import json
 import logging
 import lzma
 import sys
+import textwrap
 import tracemalloc
 from datetime import UTC, datetime
 
@@ -19,6 +20,7 @@ from phrasetide.sources.formats import binary_tables, json_values
 from phrasetide.sources.protocol import Batch, Position
 from phrasetide.support.errors import InputError
 from phrasetide.support.files import text as lines
+from phrasetide.support.files.unzip import Unzipped
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -154,6 +156,10 @@ WRAPPED = {
     "a script": f"window.YTD.tweets.part0 = {json.dumps(ROWS, indent=2)};\n",
     "a callback": f"show({json.dumps({'items': ROWS})});",
     "events": ":ok\n\n" + json_lines(ROWS, "\nevent: update\nid: 7\ndata: ") + "\ndata: [DONE]\n",
+    "events of several lines": "".join(
+        textwrap.indent(json.dumps(row, indent=1), "data: ") + "\n\n" for row in ROWS
+    ),
+    "lists by column": json.dumps({"text": TEXTS, "time": ISO}),
     "a table with unknown names": "Export\n\nart;was;wann\n"
     + "".join(each(lambda t, iso, _: f"comment;{t};{iso}\n")),
     "a table with no header": "".join(each(lambda text, iso, _: f"{iso},{text}\n")),
@@ -250,6 +256,12 @@ def test_compressed_files(codec, monkeypatch):
         read("a", data + b"not a member of the file")
 
 
+@pytest.mark.parametrize("codec", [zstd, bz2, lzma], ids=["zstd", "bzip2", "xz"])
+def test_a_compressed_file_is_unzipped_a_block_at_a_time(codec):
+    data = codec.compress(b"red fox\n" * 40_000)
+    assert len(Unzipped(io.BufferedReader(io.BytesIO(data))).read(1000)) == 1000
+
+
 def test_a_zstd_file_with_the_longest_window():
     packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 27})
     data = bytearray(packer.compress(json_lines(ROWS).encode()) + packer.flush())
@@ -263,6 +275,7 @@ def workbook():
     book, file = openpyxl.Workbook(), io.BytesIO()
     for row in (["month", "total"], ["May", 3]):
         book.active.append(row)
+    book.create_sheet("notes").append(["These were exported by hand"])
     for title, rows in (("early", range(5)), ("late", range(5, 12))):
         sheet = book.create_sheet(title)
         for row in (["Our posts"], [], ["发布时间", "内容"]):
@@ -276,7 +289,7 @@ def workbook():
 def test_a_workbook_gives_its_sheets_that_have_texts(caplog, monkeypatch):
     caplog.set_level(logging.INFO)
     check(batch := read("a.xlsx", data := workbook()))
-    assert batch.places[0] == 4 and "passing over the sheet 'Sheet'" in caplog.text
+    assert batch.places[0] == 4 and "passing over the sheet 'Sheet' or 'notes'" in caplog.text
     monkeypatch.setattr(binary_tables, "MAX_SHARED_BYTES", 1000)
     with pytest.raises(InputError, match="of text and styles"):
         read("a.xlsx", data)
