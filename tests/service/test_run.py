@@ -289,9 +289,9 @@ def test_a_damaged_or_newer_state_is_refused(damage, message, news, tmp_path):
 
 
 def test_a_misnamed_text_field_loses_nothing(tmp_path):
-    path = write_lines(tmp_path / "a.jsonl", [{"words": row["text"]} for row in feed(30)])
+    path = write_lines(tmp_path / "a.jsonl", [{"bio": row["text"]} for row in feed(30)])
     arguments = ["run", "--input", path, "--until-end", "--no-listen", "--state", tmp_path / "state"]
-    assert "'words'" in invoke(*arguments, status=1).stderr
-    assert snapshots(*arguments, "--text-field", "words")[-1]["window"]["documents"] == 30
+    assert "'bio'" in invoke(*arguments, status=1).stderr
+    assert snapshots(*arguments, "--text-field", "bio")[-1]["window"]["documents"] == 30
     write_lines(path, [{"id": 1}] * 150, "a")
-    assert "150 no_text_field" in invoke(*arguments, "--text-field", "words").stderr
+    assert "150 no_text_field" in invoke(*arguments, "--text-field", "bio").stderr

@@ -194,15 +194,15 @@ def test_a_topic_that_is_deleted_under_a_run_is_not_made_again(broker, miner, tm
 
 def test_a_misnamed_text_field_loses_nothing_that_trickled_in(broker, miner, tmp_path):
     topic, out = broker.topic(), tmp_path / "out"
-    broker.send(topic, [{"words": text.decode()} for text in texts(60)])
+    broker.send(topic, [{"bio": text.decode()} for text in texts(60)])
     with running(
         *miner(broker, topic, "--no-listen", "--every", "100ms", "--output", out), stderr=subprocess.PIPE
     ) as process:
         eventually(lambda: len(published(out)) > 5)
-        broker.send(topic, [{"words": text.decode()} for text in texts(60, 1)])
+        broker.send(topic, [{"bio": text.decode()} for text in texts(60, 1)])
         assert process.wait(20) == 1
         assert b"--text-field" in process.stderr.read()
-    assert last_snapshot(*miner(broker, topic, "--text-field", "words"))["window"]["documents"] == 120
+    assert last_snapshot(*miner(broker, topic, "--text-field", "bio"))["window"]["documents"] == 120
 
 
 def test_an_oversized_snapshot_is_named_and_does_not_stick(broker, tmp_path):
