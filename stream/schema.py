@@ -233,6 +233,8 @@ class Example(msgspec.Struct, frozen=True):
     id: str | None
     url: str | None
     source: str | None = None
+    language: str = "und"
+    """The ISO 639-1 code of the document's language, or "und" if that is not known."""
 
 
 class Explanation(_Tabular, frozen=True, kw_only=True):

@@ -17,6 +17,7 @@ from phrasetide.text.blocking import Blocklist
 from phrasetide.text.characters import encodable
 from phrasetide.text.languages.chinese import Segmenter
 from phrasetide.text.matching import PhraseSet
+from phrasetide.text.tokenizer import languages_of
 
 _EXAMPLES = 5
 _NEWEST = 10
@@ -42,7 +43,7 @@ def examples_of(
             firsts, _allowed([some[span[0]] for span in firsts], blocklist)
         ):
             left = max(0, start - _CONTEXT)
-            example = _example(some[document], left, end + _CONTEXT, start - left, end - left)
+            example = _example(some[document], blocklist, left, end + _CONTEXT, start - left, end - left)
             examples.setdefault(example.text, example)
             if len(examples) == _EXAMPLES:
                 return list(examples.values())
@@ -54,17 +55,17 @@ def newest_examples(chunks: Iterable[ExampleChunk], blocklist: Blocklist) -> lis
     latest = sorted(chunks, key=lambda chunk: chunk.bucket)[-_NEWEST:]
     rows = _newest_first(latest, _NEWEST)[:_NEWEST]
     return [
-        _example(row, 0, len(row[1][: 2 * _CONTEXT].partition("\n\n")[0]), 0, 0)
+        _example(row, blocklist, 0, len(row[1][: 2 * _CONTEXT].partition("\n\n")[0]), 0, 0)
         for row in compress(rows, _allowed(rows, blocklist))
     ]
 
 
 def _allowed(rows: list[_Row], blocklist: Blocklist) -> Bools:
-    """Mark the documents that have no blocked phrase anywhere in their text, id, URL or source."""
+    """Mark the documents that have no blocked phrase anywhere in their text, id or URL."""
     if not blocklist:
         return np.ones(len(rows), np.bool_)
     return blocklist.allows(
-        ["\n\n".join([text, *(label(value) or "" for value in labels)]) for _, text, *labels in rows]
+        ["\n\n".join([text, *(label(value) or "" for value in labels)]) for _, text, *labels, _ in rows]
     )
 
 
@@ -84,10 +85,12 @@ def _newest_first(chunks: list[ExampleChunk], last_of_each: int = 0) -> list[_Ro
     return sorted(rows, key=itemgetter(0))[::-1]
 
 
-def _example(row: _Row, left: int, right: int, start: int, end: int) -> Example:
+def _example(row: _Row, blocklist: Blocklist, left: int, right: int, start: int, end: int) -> Example:
     """Cut an example from `left` to `right` of a document's text. The mention is from `start` to `end` of the cut."""
     time, text, *labels = row
     id_, url, source = (value and encodable(value) for value in map(label, labels))
+    source = source and blocklist.masked([source])[0]  # to block an outlet's name is not to hide its documents
+    (language,) = languages_of([text[:MAX_EXAMPLE_CHARACTERS]])
     before, after = "…" * (left > 0), "…" * (right < len(text) and text[right] != "\n")
     when = None if time == UNDATED else timestamp(time)
     return Example(
@@ -96,6 +99,4 @@ def _example(row: _Row, left: int, right: int, start: int, end: int) -> Example:
         end + len(before),
         when,
         id_,
-        url,
-        source,
-    )
+        url, source, language)

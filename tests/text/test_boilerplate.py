@@ -13,6 +13,7 @@ WHO = "Pilots Tenants Growers Judges Dentists Anglers Plumbers Curators Brewers 
 DID = "inspected mocked funded blamed mapped priced visited audited".split()
 WHERE = "overnight upstream abroad indoors lately twice quietly again downtown".split()
 PLANTED = ["wind farm", "toll bridge", "seed bank"]
+CHINESE = "村民 渔船 码头 修好 参观 灯塔 大桥 春天 集市 稻田 学校 暴雨 列车 果园 工厂 湖泊 医院".split()
 OUTLETS = ["Quay Courier", "Moor Gazette", "Fen Observer"]
 
 
@@ -89,7 +90,7 @@ def test_chinese_openings_closings_and_column_titles_go():
     news = [
         "".join(
             chance.sample(
-                "村民 渔船 码头 修好 参观 灯塔 大桥 春天 集市 稻田 学校 暴雨 列车 果园 工厂 湖泊 医院".split(),
+                CHINESE,
                 5,
             )
         )
@@ -163,7 +164,13 @@ def test_a_saved_miner_knows_the_boilerplate_and_its_examples_are_whole():
             loaded.add(texts[6:])
             assert loaded.explain("Quay Courier").count == 2
             example = loaded.explain("wind farm").examples[0]
-    assert example.text.endswith("Quay Courier") and example.source == "quay.test"
+    assert example.text.endswith("Quay Courier") and (example.source, example.language) == ("quay.test", "en")
+
+
+def test_a_blocked_outlet_is_masked_and_its_documents_are_still_examples():
+    with Miner(block=["Quay Courier"]) as miner:
+        miner.add([{"text": text, "source": "The Quay Courier"} for text in headlines(9)])
+        assert {example.source for example in miner.explain("wind farm").examples} == {"The ████████████"}
 
 
 @pytest.mark.parametrize("seed", range(3))
