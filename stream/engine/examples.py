@@ -89,7 +89,9 @@ def _example(row: _Row, blocklist: Blocklist, left: int, right: int, start: int,
     """Cut an example from `left` to `right` of a document's text. The mention is from `start` to `end` of the cut."""
     time, text, *labels = row
     id_, url, source = (value and encodable(value) for value in map(label, labels))
-    source = source and blocklist.masked([source])[0]  # to block an outlet's name is not to hide its documents
+    source = (
+        source and blocklist.masked([source])[0]
+    )  # to block an outlet's name is not to hide its documents
     (language,) = languages_of([text[:MAX_EXAMPLE_CHARACTERS]])
     before, after = "…" * (left > 0), "…" * (right < len(text) and text[right] != "\n")
     when = None if time == UNDATED else timestamp(time)
@@ -99,4 +101,7 @@ def _example(row: _Row, blocklist: Blocklist, left: int, right: int, start: int,
         end + len(before),
         when,
         id_,
-        url, source, language)
+        url,
+        source,
+        language,
+    )

@@ -4,7 +4,7 @@ Each document is judged by itself and those before it, so batching changes no re
 sighting on, and the two that were counted are too few to be listed or to trend.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ GAP = 2
 """The NULs after each document, so that no look around a mark reaches the next."""
 _SIGHTINGS = 2.5
 """Three, of which the first have faded a little."""
-_SIGHTINGS_OF_A_TITLE = 15
+_SIGHTINGS_OF_A_TITLE = 15.0
 """A whole title needs more, since a story may have a dozen updates under one."""
 _SOME, _MANY, _MOST = 0.05, 0.1, 0.75
 """Shares of a source's documents. The more a segment's place is like that of a name in the news, the more it needs."""
@@ -45,8 +45,8 @@ _MAX_SEGMENT = 300
 _YOUNG = 30
 _FOUND, _UNMARKED = 1, 2
 _PROBE, _ECHO_REACH = 6, 200
-# Salts, which keep the kinds of key apart.
-_TITLE, _BODY, _OUTLET_SLOT, _NEW_OUTLET, _ECHO = range(1, 6)
+# The two directions, and salts that keep the kinds of key apart. Numba would compile a helper anew for each plain int.
+_BACK, _ON, _TITLE, _BODY, _OUTLET_SLOT, _NEW_OUTLET, _ECHO = cast(list[int], list(np.array([-1, 1, 2, 3, 4, 5, 6])))
 _NOTHING = np.uint64(0)
 
 
@@ -85,7 +85,7 @@ def blank_boilerplate(columns: Columns, table: Table, tick: int, changed: Bools)
         start, stop = columns.starts[document], columns.starts[document + 1] - GAP
         middle, name = columns.title_ends[document], columns.names[columns.sources[document]]
         # The title's bits are moved, or a body that repeats it would flip them back.
-        context = sketch(chars, kinds, start, middle, 1) ^ sketch(chars, kinds, middle, stop, 0)
+        context = sketch(chars, kinds, start, middle, _TITLE) ^ sketch(chars, kinds, middle, stop, _BODY)
         has_both = start < middle < stop
         for role in range(_TITLE, _BODY + has_both):
             first, last = (middle, stop) if role == _BODY else (start, middle if has_both else stop)
@@ -100,7 +100,7 @@ def blank_boilerplate(columns: Columns, table: Table, tick: int, changed: Bools)
             changed[document] |= found
         # Where nothing else is left, the documents are not unrelated, and the text is what they are about.
         if changed[document]:
-            at = next_word(chars, kinds, start, stop, 1)
+            at = next_word(chars, kinds, start, stop, _ON)
             is_long = measure(chars, kinds, at, min(at + 40, stop))[1] >= _MIN_CONTENT
             changed[document] = is_long or measure(chars, kinds, at, stop)[1] >= _MIN_CONTENT
 
@@ -194,7 +194,7 @@ def _run_on_footer(columns: Columns, table: Table, part: _Part, start: int, stop
     chars, kinds, cut, new = columns.chars, columns.kinds, stop, 0
     for at in range(stop - 1, start, -1):
         if may_open_sentence(chars, kinds, at, stop):
-            weight, share = _sight(table, part, measure(chars, kinds, at, stop)[0], -1, _SIGHTINGS)
+            weight, share = _sight(table, part, measure(chars, kinds, at, stop)[0], _BACK, _SIGHTINGS)
             cut, new = at if share >= _MANY else cut, new + (weight <= 1)
             if new == _SEGMENTS:
                 break
@@ -230,10 +230,10 @@ def _blank_echo(columns: Columns, table: Table, body: _Part, title_start: int) -
     start, stop = _echo(chars, title_start, body.start, body.stop)
     if 2 * (stop - start) < body.start - title_start or measure(chars, kinds, start, stop)[1] < _MIN_ECHO:
         return False
-    line = next_mark(chars, kinds, plain, start - 1, body.start - 1, -1)[0] + 1
+    line = next_mark(chars, kinds, plain, start - 1, body.start - 1, _BACK)[0] + 1
     around = measure(chars, kinds, line, start)[1] + measure(chars, kinds, stop, body.stop)[1]
     # A summary may start with its title and go on, but then it does so after a single space.
-    is_summary = next_word(chars, kinds, body.start, line, 1) == line and _goes_on(
+    is_summary = next_word(chars, kinds, body.start, line, _ON) == line and _goes_on(
         chars, kinds, stop, body.stop
     )
     if around > _MAX_AROUND_ECHO or is_summary or _sight(table, body, _NOTHING, _ECHO, _SIGHTINGS)[1] < _MANY:
@@ -245,8 +245,8 @@ def _blank_echo(columns: Columns, table: Table, body: _Part, title_start: int) -
 @helper
 def _goes_on(chars: Chars, kinds: Bytes, at: int, stop: int) -> bool:
     """Whether another word follows `at`, with at most one space between it and the last."""
-    following, spaces = next_word(chars, kinds, at, stop, 1), 0
-    for between in range(next_word(chars, kinds, at - 1, -1, -1), following):
+    following, spaces = next_word(chars, kinds, at, stop, _ON), 0
+    for between in range(next_word(chars, kinds, at - 1, at - _PROBE, _BACK), following):
         spaces += kinds[chars[between]] == SPACE
     return following < stop and spaces < 2
 
