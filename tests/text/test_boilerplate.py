@@ -67,7 +67,7 @@ DRESSES = {
 
 @pytest.mark.parametrize("dress", DRESSES)
 def test_thirty_dressed_items_list_what_the_bare_ones_do(dress):
-    bare = headlines(30)
+    bare = headlines(30, seed=len(dress))
     dressed = [DRESSES[dress](text, OUTLETS[n % 3], n) for n, text in enumerate(bare)]
     found = listed(dressed)
     assert {phrase: found.get(phrase) for phrase in PLANTED} == dict.fromkeys(PLANTED, 10)

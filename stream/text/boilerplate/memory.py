@@ -16,9 +16,16 @@ Table = NDArray[Any]
 HORIZON = 1000
 """A sighting weighs 1/e as much once its source has had so many more documents."""
 _ENTRY = np.dtype(
-    [("key", "<u4"), ("tick", "<u4"), ("weight", "<f4"), ("place", "<u2"), ("row", "<u2"), ("context", "<u8")]
+    [
+        ("context", "<u8"),  # the sketch of the last document that had the segment
+        ("key", "<u4"),
+        ("tick", "<u4"),  # when that was, among the documents of all sources
+        ("weight", "<f4"),
+        ("place", "<u2"),  # and among those of its own
+        ("row", "<u2"),
+        ("is_varied", "u1"),  # whether two of its documents in a row have been unrelated
+    ]
 )
-"""`tick` counts the documents of all sources, and `place` those of one. `context` is the last document's sketch."""
 _MAX_DIFFERENCE = 4
 """Two documents whose sketches differ in no more bits are one text with a word or two changed."""
 _ROWS, _WAYS = 1 << 14, 4
@@ -57,19 +64,23 @@ def note_document(table: Table, key: np.uint64, tick: int) -> tuple[int, float]:
 
 @helper
 def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: np.uint64) -> float:
-    """Count a segment in the document at `place`, unless that is much like the last. Returns its weight."""
+    """Count a segment in the document at `place`, unless that repeats the last.
+
+    Returns its weight, but at most 2 while its documents are all much alike.
+    """
     entry = table[_row(table, key, tick)]
     if entry["weight"] == 0:
-        entry["weight"] = 1
+        entry["weight"], entry["is_varied"] = 1, 0
     elif entry["place"] != place:
         entry["weight"] *= math.exp(-((place - entry["place"]) & 0xFFFF) / HORIZON)
         difference = entry["context"] ^ context
+        entry["weight"] += difference != 0
         for _ in range(_MAX_DIFFERENCE):
             difference &= difference - np.uint64(1)
-        entry["weight"] += difference != 0
+        entry["is_varied"] |= difference != 0
     entry["place"], entry["context"], entry["tick"] = place, context, tick
     weight: float = entry["weight"]
-    return weight
+    return weight if entry["is_varied"] else min(weight, 2.0)
 
 
 @helper

@@ -46,7 +46,9 @@ _YOUNG = 30
 _FOUND, _UNMARKED = 1, 2
 _PROBE, _ECHO_REACH = 6, 200
 # The two directions, and salts that keep the kinds of key apart. Numba would compile a helper anew for each plain int.
-_BACK, _ON, _TITLE, _BODY, _OUTLET_SLOT, _NEW_OUTLET, _ECHO = cast(list[int], list(np.array([-1, 1, 2, 3, 4, 5, 6])))
+_BACK, _ON, _TITLE, _BODY, _OUTLET_SLOT, _NEW_OUTLET, _ECHO = cast(
+    list[int], list(np.array([-1, 1, 2, 3, 4, 5, 6]))
+)
 _NOTHING = np.uint64(0)
 
 
