@@ -22,6 +22,7 @@ from phrasetide.support.errors import SettingsError
 from phrasetide.text.keys import word_keys
 from phrasetide.text.languages.chinese import ByCharacter, Segmenter
 from phrasetide.text.searching import PhraseSearch, typed_forms
+from phrasetide.text.tokenizer import tokenize
 
 _SERIES_POINTS = 24
 _MAX_TYPED_WORDS = 1000
@@ -102,7 +103,7 @@ def explain(
     if is_blocked := phrase != name:
         verdict = Verdict("block", "it is on the block list, or holds a phrase that is")
     else:
-        verdict = _verdict(view, row, index, count, folded, top)
+        verdict = _verdict(view, row, index, count, _words(view, row, folded, segmenter), top)
     trending = [] if is_blocked else view.stories if stories is None else view.announced(stories)
     story = next((each for each in trending if set(keys.tolist()) & set(each.keys)), None)
     return Explanation(
@@ -123,16 +124,22 @@ def explain(
     )
 
 
-def _verdict(view: WindowView, row: int, index: Longs, count: int, folded: str, top: int) -> Verdict:
+def _words(view: WindowView, row: int, folded: str, segmenter: Segmenter) -> int:
+    """Count a phrase's words as `max_words` does. A Chinese name is one, unless it has too many pieces."""
+    scored = view.scored
+    pieces = scored.found.grams.length[row] if row else np.sum(tokenize([folded], segmenter).starts >= 0)
+    if pieces >= view.window_counts.depth:
+        return int(pieces)
+    return int(scored.shapes.sizes[row]) if row else len(folded.split())
+
+
+def _verdict(view: WindowView, row: int, index: Longs, count: int, words: int, top: int) -> Verdict:
     """Name the first rule that drops a phrase, or else its place in the list.
 
     `row` is its row among the frequent N-grams, or 0. `index` holds its index among the candidates, if it is one.
     """
     settings, scored, min_count = view.settings, view.scored, view.window_counts.min_count
     grams = scored.found.grams
-    words = int(scored.shapes.sizes[row]) if row else len(folded.split())
-    if row and grams.length[row] == view.window_counts.depth:
-        words = view.window_counts.depth
     if words > settings.max_words:
         return Verdict(
             "max_words",

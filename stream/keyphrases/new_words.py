@@ -167,7 +167,9 @@ def _best(
 def _candidates(grams: Grams, known: Hashes) -> Longs:
     """Pick the short, cohesive Chinese N-grams that are in neither the dictionary nor `known`."""
     words = grams.words
-    is_chinese = words.keys.starts_han & words.keys.ends_han
+    if not words.texts:
+        return np.zeros(0, np.int64)
+    is_chinese = words.keys.starts_han & words.keys.ends_han & ~words.is_foreign
     is_unfit = (
         words.is_stop
         | ~is_chinese

@@ -44,11 +44,22 @@ def test_names_are_listed_whole_whatever_the_limit_of_words(max_words):
     assert verdict.rule == "fragment" and "张本智和" in verdict.reason
 
 
+def test_a_name_of_too_many_pieces_is_left_out_and_not_cut_short():
+    miner, name = OpenMiner(window="all"), "鑫淼焱垚犇骉羴猋"
+    miner.add(among_ordinary() + around(name))
+    assert not [row for row in miner.snapshot(top=500).phrases if row.phrase in name]
+    assert (miner.explain(name).verdict.rule, miner.explain(name).count) == ("max_words", 30)
+    assert Extractor().new_words(["你好"]) == []
+
+
 def test_a_stop_word_that_only_follows_a_name_is_no_part_of_it():
     miner = OpenMiner(window="all")
     texts = [f"郑钦文{verb}，{word}" for word in CHINESE_WORDS for verb in "和晒谈赢"]
-    miner.add(among_ordinary("易烊千玺的") + texts)
-    assert {"郑钦文", "易烊千玺"} <= counts_of(miner.snapshot().to_dict()).keys()
+    miner.add(among_ordinary("易烊千玺的", "固态电池很久") + texts)
+    listed = counts_of(miner.snapshot().to_dict())
+    assert {"郑钦文", "易烊千玺", "固态电池"} <= listed.keys() and not any(
+        "很" in phrase for phrase in listed
+    )
 
 
 def test_the_list_watching_and_explain_agree_with_a_search_as_the_window_slides(monkeypatch):

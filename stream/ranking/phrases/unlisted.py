@@ -123,7 +123,9 @@ def _mark_words(rows: Longs, links: Links, kinds: Ints, characters: Ints, found:
             fits &= not edge & _STOP or count[row] >= INSEPARABLE * count[rest]
         part = row
         while prefix[part]:
-            fits &= (kinds[last[part]] | kinds[last[prefix[part]]]) & _LOOSE != 0
+            before, after = kinds[last[prefix[part]]], kinds[last[part]]
+            # After a whole word, a stop word starts the next one, as in 电池很久.
+            fits &= before & _LOOSE != 0 or after & (_LOOSE | _STOP) == _LOOSE
             part = np.int64(prefix[part])
         found[row] = fits and _is_cohesive(row, links, characters)
 
