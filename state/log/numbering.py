@@ -152,11 +152,10 @@ def hash_spellings(chars: Chars, starts: Ints, ends: Ints) -> Hashes:
 
 
 @kernel
-def hash_marks(hashes: Hashes, marks: Bytes) -> None:
-    """Turn the hashes of bare spellings into those of the spellings with their marks."""
-    for token in range(len(hashes)):
-        if marks[token]:
-            hashes[token] = _mixed(hashes[token], MARK_BASE + marks[token])
+def hash_marks(hashes: Hashes, marks: Bytes, rows: Longs) -> None:
+    """Turn the hashes of the bare spellings in some rows into those of the spellings with their marks."""
+    for token in rows:
+        hashes[token] = _mixed(hashes[token], MARK_BASE + marks[token])
 
 
 @helper

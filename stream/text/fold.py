@@ -176,8 +176,10 @@ def _normalized(spellings: list[str]) -> tuple[str, Longs, Chars]:
     is_foreign = (marks >= CONTENT_WORD) & (marks <= COMMON_NOUN)
     normal = plain[chars]
     if is_foreign.any():
-        is_kanji = np.append(np.repeat(is_foreign, np.diff(ends)), False) & (kinds[chars] == HAN)
-        normal = np.delete(np.where(is_kanji, chars, normal), ends[1:][is_foreign] - 1)
+        changed = np.flatnonzero(normal != chars)
+        kanji = changed[is_foreign[np.searchsorted(ends, changed) - 1] & (kinds[chars[changed]] == HAN)]
+        normal[kanji] = chars[kanji]
+        normal = np.delete(normal, ends[1:][is_foreign] - 1)
     joined = unicodedata.normalize("NFKC", as_text(normal)).replace("\0 ", "\0")
     return joined, np.flatnonzero(is_foreign), marks[is_foreign]
 

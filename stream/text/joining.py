@@ -1,11 +1,11 @@
 """Turns tokens into lists of strings, with the words of each phrase joined into one."""
 
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
 from phrasetide.state.log.numbering import Numbering, hash_spellings
-from phrasetide.state.log.tokens import Tokens, unmarked
+from phrasetide.state.log.tokens import MARKS, Tokens
 from phrasetide.support.arrays import Ints, Longs, with_room
 from phrasetide.support.jit import kernel
 from phrasetide.text.fold import fold_words
@@ -47,10 +47,8 @@ class PhraseJoiner:
             self._strings = np.append(self._strings, np.empty(rows.stop, np.object_))
         if are_phrases:
             self._strings[rows] = [self._delimiter.join(spelling.split()) for spelling in spellings]
-        else:  # beside Chinese, a spelling brings its own space
-            self._strings[rows] = list(
-                map(str.lstrip, spellings if tokens.marks is None else map(unmarked, spellings))
-            )
+        else:  # a spelling may bring its own space, and a mark
+            self._strings[rows] = list(map(str.strip, spellings, repeat(" " + MARKS)))
         self._keys = WordKeys._make(with_room(column, rows.stop) for column in self._keys)
         for column, values in zip(self._keys, word_keys(fold_words(spellings)), strict=True):
             column[rows] = values

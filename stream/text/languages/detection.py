@@ -5,14 +5,15 @@ Its own language is that of its main script.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phrasetide.state.log.numbering import hash_spelling
 from phrasetide.state.log.tokens import LANGUAGE_SHIFT, LANGUAGES, Tokens
 from phrasetide.support.arrays import Bools, Bytes, Chars, Hashes, Ints, Longs
-from phrasetide.support.hash_table import VALUE, find, halves
-from phrasetide.support.jit import helper, kernel
+from phrasetide.support.hash_table import VALUE, find, halves, home
+from phrasetide.support.jit import helper, kernel, prefetch
 from phrasetide.text.characters import LOWER, UPPER, characters
-from phrasetide.text.languages.profiles import COLUMNS, ENGLISH_LEAD, LETTERS, NAT, Profiles, profiles
+from phrasetide.text.languages.profiles import COLUMNS, ENGLISH_LEAD, LETTERS, NAT, QUICK_BITS, Profiles, profiles
 from phrasetide.text.languages.scripts import (
     CHINESE_ONLY,
     JAPANESE_ONLY,
@@ -30,10 +31,9 @@ _LATIN, _HAN, _KANA, _HANGUL, _THAI = (Script[name].value for name in "LATIN HAN
 _SCRIPTS = len(Script)
 _MAX_VOTERS = 60
 _FULL_VOTE, _CAPITAL_VOTE, _NAME_VOTE = 4, 2, 1
-_CLEARLY_ENGLISH = 4 * ENGLISH_LEAD * _FULL_VOTE
 _LETTER_EVIDENCE = 3 * NAT
 _APOSTROPHES = (ord("'"), ord("’"))
-_NO = ord("の")
+_NO, _BLANK = map(ord, "の ")
 
 
 def detect(tokens: Tokens) -> Bytes:
@@ -54,14 +54,9 @@ def assume(language: str, documents: int) -> Bytes:
 
 def tokens_in(wanted: Bools, tokens: Tokens, languages: Bytes) -> tuple[Longs, Bytes]:
     """Find the tokens of the languages whose numbers are set in `wanted`. Returns their rows and languages."""
-    documents = np.unique(np.flatnonzero(wanted[languages]) // _SCRIPTS)
-    firsts = tokens.bounds[documents]
-    sizes = tokens.bounds[documents + 1] - firsts
-    rows = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-    starts = tokens.starts[rows].clip(0)
-    initials = tokens.chars[starts + (tokens.chars[starts] == ord(" "))]
-    found = languages[np.repeat(documents, sizes), scripts().of[initials]]
-    return rows[wanted[found]], found[wanted[found]]
+    rows, found = np.empty(len(tokens.starts), np.int64), np.empty(len(tokens.starts), np.uint8)
+    count = _select(wanted, tokens[:4], tokens.bounds, scripts().of, languages, rows, found)
+    return rows[:count], found[:count]
 
 
 def among(*numbers: int) -> Bools:
@@ -71,6 +66,24 @@ def among(*numbers: int) -> Bools:
 
 _Text = tuple[Chars, Ints, Ints, Hashes]
 """The characters, and the tokens' starts, ends and hashes."""
+
+
+@kernel
+def _select(
+    wanted: Bools, text: _Text, bounds: Longs, script_of: Bytes, languages: Bytes, rows: Longs, found: Bytes
+) -> int:
+    chars, starts, _, _ = text
+    count = 0
+    for document in range(len(languages)):
+        has_any = False
+        for script in range(_SCRIPTS):
+            has_any |= wanted[languages[document, script]]
+        for token in range(bounds[document], bounds[document + 1] if has_any else 0):
+            start = max(starts[token], 0)
+            rows[count] = token
+            found[count] = languages[document, script_of[chars[start + (chars[start] == _BLANK)]]]
+            count += wanted[found[count]]
+    return count
 
 
 @kernel
@@ -84,9 +97,18 @@ def _detect(
     votes: Ints,
     languages: Bytes,
 ) -> None:
-    chars, starts, ends, _ = text
+    chars, starts, ends, hashes = text
     for document in range(len(bounds) - 1):
         first, stop = bounds[document], bounds[document + 1]
+        if starts[first + 1] < 0:
+            continue
+        has_accents, has_other_scripts = _survey(chars[starts[first + 1] : ends[stop - 2]])
+        lead = _english_lead(hashes[first : min(first + _MAX_VOTERS, stop)], known.for_english)
+        is_english = 2 * lead >= -ENGLISH_LEAD and not has_accents
+        if is_english and lead and not has_other_scripts:
+            languages[document, _LATIN] = ENGLISH
+            starts[first] -= ENGLISH << LANGUAGE_SHIFT
+            continue
         for each in range(_SCRIPTS):
             sizes[each] = 0
         for token in range(first, stop):
@@ -99,7 +121,7 @@ def _detect(
             if not sizes[each]:
                 continue
             main = each if sizes[each] > sizes[main] else main
-            if each == _LATIN and _is_clearly_english(text, first, stop, kinds, script.of, known):
+            if each == _LATIN and is_english:
                 languages[document, each] = ENGLISH
             elif each < _HAN:
                 languages[document, each] = _vote(text, first, stop, each, kinds, script.of, known, votes)
@@ -114,21 +136,29 @@ def _detect(
 
 
 @helper
-def _is_clearly_english(
-    text: _Text, first: int, stop: int, kinds: Bytes, script_of: Bytes, known: Profiles
-) -> bool:
-    """Tell whether English would win even if all the evidence against it were for one language."""
-    chars, starts, _, _ = text
-    lead, voters = ENGLISH_LEAD * _FULL_VOTE, 0
-    for token in range(first, stop):
-        if script_of[chars[np.uint64(max(starts[np.uint64(token)], 0))]] == _LATIN:
-            row, users = _look_up(text, token, known)
-            share = _CAPITAL_VOTE if kinds[chars[starts[token]]] == UPPER else _FULL_VOTE
-            lead += share * known.for_english[row] - _FULL_VOTE * _LETTER_EVIDENCE * (users != 0)
-            voters += 1
-            if lead >= _CLEARLY_ENGLISH or voters == _MAX_VOTERS:
-                break
-    return lead >= ENGLISH_LEAD * _CAPITAL_VOTE
+def _survey(chars: Chars) -> tuple[bool, bool]:
+    """Tell whether a text may have Latin letters beyond ASCII, and whether it may have letters of other scripts."""
+    accents = others = np.int32(0)
+    for at in range(len(chars)):
+        char = np.int32(chars[at])
+        accents |= np.int32((char >= 0xC0) & (char < 0x2000))
+        others |= np.int32((char >= 0x370) & ((char < 0x2000) | (char >= 0x3000)))
+    return accents != 0, others != 0
+
+
+
+
+@helper
+def _english_lead(hashes: Hashes, for_english: NDArray[np.int16]) -> int:
+    """Add up the evidence for English as if all that is against it were for one language.
+
+    This settles nearly every English text, at a fraction of the cost of a vote.
+    """
+    lead = 0
+    for token in range(len(hashes)):
+        entry = for_english[hashes[token] >> np.uint64(64 - QUICK_BITS)]
+        lead += (entry >> 8) * (np.uint8(entry) == np.uint8(hashes[token]))
+    return lead
 
 
 @helper

@@ -6,7 +6,7 @@ import numpy as np
 
 from phrasetide.state.log.numbering import as_tokens, hash_marks, hash_spellings
 from phrasetide.state.log.tokens import COMMON_NOUN, CONTENT_WORD, LANGUAGES, STOP_WORD, Tokens
-from phrasetide.support.arrays import Bools, Bytes, Hashes, Ints, Longs
+from phrasetide.support.arrays import Bools, Bytes, Chars, Hashes, Ints, Longs
 from phrasetide.support.jit import kernel
 from phrasetide.text.characters import HAN, SPACE, UPPER, characters
 from phrasetide.text.languages.detection import ABSENT, CHINESE, ENGLISH, among, row_of, tokens_in
@@ -16,6 +16,7 @@ from phrasetide.text.languages.stop_words import ELIDING, GERMAN_DETERMINERS
 
 _FOREIGN = ~among(ENGLISH, CHINESE, ABSENT)
 _ELIDING = among(*map(LANGUAGES.index, ELIDING))
+_APOSTROPHE = ord("'")
 _GERMAN = LANGUAGES.index("de")
 
 
@@ -34,7 +35,7 @@ def mark_foreign(tokens: Tokens, languages: Bytes) -> Tokens:
     marks[_after_determiners(tokens, rows[(spoken == _GERMAN) & (kinds == UPPER)])] = COMMON_NOUN
     marks[rows[_is_stop(known, spoken)]] = STOP_WORD
     _keep_spaces(tokens, rows[kinds == HAN])
-    hash_marks(tokens.hashes, marks)
+    hash_marks(tokens.hashes, marks, rows)
     return tokens._replace(marks=marks)
 
 
@@ -58,9 +59,8 @@ def _determiners() -> Hashes:
 def _split_elisions(tokens: Tokens, rows: Longs, spoken: Bytes) -> Tokens | None:
     """Cut these tokens after an elided stop word, as in "l'Ukraine". Gives None if none has one."""
     starts, ends = tokens.starts[rows], tokens.ends[rows]
-    text = tokens.chars[starts[0] : ends[-1]]
-    cuts = np.flatnonzero((text == ord("'")) | (text == ord("’"))) + starts[0] + 1
-    cuts = np.append(cuts, ends[-1])[np.searchsorted(cuts, starts, "right")].astype(np.int32)
+    cuts = np.empty_like(starts)
+    _find_apostrophes(tokens.chars, characters().plain, starts, ends, cuts)
     elided = np.flatnonzero(cuts < ends)
     elided = elided[
         _is_stop(_rows_of(hash_spellings(tokens.chars, starts[elided], cuts[elided])), spoken[elided])
@@ -94,3 +94,13 @@ def _rows_of(hashes: Hashes) -> Ints:
 def _look_up(slots: Ints, hashes: Hashes, rows: Ints) -> None:
     for token in range(len(hashes)):
         rows[token] = row_of(slots, hashes[token])
+
+
+@kernel
+def _find_apostrophes(chars: Chars, plain: Chars, starts: Ints, ends: Ints, cuts: Ints) -> None:
+    """Find the place after each word's first apostrophe, or else its end."""
+    for token in range(len(starts)):
+        at = starts[token] + 1
+        while at < ends[token] and plain[chars[at - 1]] != _APOSTROPHE:
+            at += 1
+        cuts[token] = at

@@ -23,6 +23,7 @@ ENGLISH_LEAD = 5 * NAT
 """How far English is ahead before any word is read. No single word outweighs it."""
 COLUMNS = 64
 LETTERS = 0x2000
+QUICK_BITS = 19
 
 _COUNTED = ("en", "de", "es", "fr", "it", "nl", "pt")
 """The languages whose words have known frequencies. Those of the others are guessed from their stop lists."""
@@ -40,8 +41,9 @@ class Profiles(NamedTuple):
     """A hash table from a spelling, in any case, to its row."""
     evidence: Bytes
     """A column for each language."""
-    for_english: NDArray[np.int8]
-    """The evidence for English, less that for the likeliest other language."""
+    for_english: NDArray[np.int16]
+    """By the first `QUICK_BITS` of a Latin spelling's hash: its evidence for English less that for the likeliest
+    other language, above the hash's last byte. Of spellings that collide, it has the one that says most."""
     stops: Hashes
     """A bit for each language in which it is a stop word."""
     is_particle: Bools
@@ -79,15 +81,27 @@ def profiles() -> Profiles:
     english, others = table[:, LANGUAGES.index("en")], table[:, LANGUAGES.index("en") + 1 :].max(axis=1)
     english[:] = np.maximum(english, others.astype(np.int32) - ENGLISH_LEAD)
     rows = {spelling: row for row, word in enumerate(words) if word for spelling in _spellings(word)}
+    hashes, numbers = as_tokens("\0".join(rows)).hashes, list(rows.values())
     return Profiles(
-        table_of(as_tokens("\0".join(rows)).hashes, list(rows.values())),
+        table_of(hashes, numbers),
         table,
-        english.astype(np.int8) - others.astype(np.int8),
+        _for_english(list(rows), hashes, (english.astype(np.int32) - others)[numbers]),
         np.array([stops[word] for word in words], np.uint64),
         np.array([word in PARTICLES for word in words]),
         letters,
         priors,
     )
+
+
+def _for_english(spellings: list[str], hashes: Hashes, leads: Ints) -> NDArray[np.int16]:
+    """Build `Profiles.for_english`. A word with a capital, which may be a name, counts for half."""
+    divisors = [2 - spelling.islower() for spelling in spellings]
+    leads = (leads / divisors).astype(np.int32) * [spelling.isascii() for spelling in spellings]
+    order = np.argsort(-np.abs(leads), kind="stable")
+    places, firsts = np.unique(hashes[order] >> np.uint64(64 - QUICK_BITS), return_index=True)
+    table = np.zeros(1 << QUICK_BITS, np.int16)
+    table[places] = leads[order[firsts]] << 8 | hashes[order[firsts]].astype(np.uint8)
+    return table
 
 
 def _prior(code: str, rivals: list[str]) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from phrasetide.state.log.numbering import hash_spellings
 from phrasetide.state.log.tokens import BREAK, STOP_WORD, Tokens
 from phrasetide.support.arrays import Bytes, Ints, Longs, as_text
+from phrasetide.support.jit import helper, kernel
 from phrasetide.text.characters import characters
 from phrasetide.text.languages.chinese import Segmenter
 from phrasetide.text.languages.detection import among, tokens_in
@@ -15,6 +16,8 @@ _HAS_LIBRARY = among(*LIBRARIES)
 _HIDDEN = -(1 << 20) - BREAK
 """A break that stands in for a run while the Chinese segmenter works."""
 _CHARACTERS_AT_ONCE = 1000
+_Columns = tuple[np.ndarray, ...]
+"""Tokens' starts, ends, hashes and marks."""
 
 
 def segment(tokens: Tokens, segmenter: Segmenter, languages: Bytes | None) -> Tokens:
@@ -28,16 +31,12 @@ def segment(tokens: Tokens, segmenter: Segmenter, languages: Bytes | None) -> To
 
 def replaced(tokens: Tokens, rows: Longs, sizes: Longs, starts: Ints, ends: Ints, marks: Bytes) -> Tokens:
     """Put `sizes[i]` new tokens in place of the one in `rows[i]`. The last three columns describe the new ones."""
-    repeats = np.ones(len(tokens.starts), np.int64)
-    repeats[rows] = sizes
-    is_replaced = np.zeros(len(repeats), np.bool_)
-    is_replaced[rows] = True
-    old: tuple[np.ndarray, ...] = (tokens.starts, tokens.ends, tokens.hashes, marks_of(tokens), is_replaced)
-    all_starts, all_ends, hashes, all_marks, is_new = (np.repeat(column, repeats) for column in old)
-    all_starts[is_new], all_ends[is_new], all_marks[is_new] = starts, ends, marks
-    hashes[is_new] = hash_spellings(tokens.chars, starts, ends)
+    old: _Columns = (tokens.starts, tokens.ends, tokens.hashes, marks_of(tokens))
+    new: _Columns = (starts, ends, hash_spellings(tokens.chars, starts, ends), marks)
+    columns = tuple(np.empty(len(column) - len(rows) + len(starts), column.dtype) for column in old)
+    _splice(old, new, rows, sizes, columns)
     bounds = tokens.bounds + np.append(0, np.cumsum(sizes - 1))[np.searchsorted(rows, tokens.bounds)]
-    return Tokens(tokens.chars, all_starts, all_ends, hashes, bounds, tokens.dropped, all_marks)
+    return Tokens(tokens.chars, columns[0], columns[1], columns[2], bounds, tokens.dropped, columns[3])
 
 
 def marks_of(tokens: Tokens) -> Bytes:
@@ -113,3 +112,27 @@ def _isolated(tokens: Tokens, rows: Longs) -> Tokens:
     starts = np.insert(starts, places, -BREAK)
     bounds = tokens.bounds + np.searchsorted(places, tokens.bounds)
     return Tokens(tokens.chars, starts, ends, hashes, bounds, tokens.dropped, marks)
+
+
+@kernel
+def _splice(old: _Columns, new: _Columns, rows: Longs, sizes: Longs, spliced: _Columns) -> None:
+    """Copy the old tokens, with the next `sizes[i]` new ones in place of the one in `rows[i]`."""
+    size = next_old = next_new = 0
+    for index in range(len(rows)):
+        size = _append(old, next_old, rows[index], spliced, size)
+        size = _append(new, next_new, next_new + sizes[index], spliced, size)
+        next_old, next_new = rows[index] + 1, next_new + sizes[index]
+    _append(old, next_old, len(old[0]), spliced, size)
+
+
+@helper
+def _append(source: _Columns, start: int, stop: int, target: _Columns, size: int) -> int:
+    for step in range(stop - start):
+        at, to = np.uint64(start + step), np.uint64(size + step)
+        target[0][to], target[1][to], target[2][to], target[3][to] = (
+            source[0][at],
+            source[1][at],
+            source[2][at],
+            source[3][at],
+        )
+    return size + stop - start
