@@ -50,7 +50,8 @@ class PhraseJoiner:
         else:  # a spelling may bring its own space, and a mark
             self._strings[rows] = list(map(str.strip, spellings, repeat(" " + MARKS)))
         self._keys = WordKeys._make(with_room(column, rows.stop) for column in self._keys)
-        for column, values in zip(self._keys, word_keys(fold_words(spellings)), strict=True):
+        columns: tuple[np.ndarray, ...] = self._keys
+        for column, values in zip(columns, word_keys(fold_words(spellings)), strict=True):
             column[rows] = values
         return numbers
 

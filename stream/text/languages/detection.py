@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 from phrasetide.state.log.numbering import hash_spelling
 from phrasetide.state.log.tokens import LANGUAGE_SHIFT, LANGUAGES, Tokens
 from phrasetide.support.arrays import Bools, Bytes, Chars, Hashes, Ints, Longs
-from phrasetide.support.hash_table import VALUE, find, halves, home
-from phrasetide.support.jit import helper, kernel, prefetch
+from phrasetide.support.hash_table import VALUE, find, halves
+from phrasetide.support.jit import helper, kernel
 from phrasetide.text.characters import LOWER, UPPER, characters
-from phrasetide.text.languages.profiles import COLUMNS, ENGLISH_LEAD, LETTERS, NAT, QUICK_BITS, Profiles, profiles
+from phrasetide.text.languages.profiles import (
+    COLUMNS,
+    ENGLISH_LEAD,
+    LETTERS,
+    NAT,
+    QUICK_BITS,
+    Profiles,
+    profiles,
+)
 from phrasetide.text.languages.scripts import (
     CHINESE_ONLY,
     JAPANESE_ONLY,
@@ -144,8 +152,6 @@ def _survey(chars: Chars) -> tuple[bool, bool]:
         accents |= np.int32((char >= 0xC0) & (char < 0x2000))
         others |= np.int32((char >= 0x370) & ((char < 0x2000) | (char >= 0x3000)))
     return accents != 0, others != 0
-
-
 
 
 @helper
