@@ -29,6 +29,8 @@ from phrasetide.text.word_rules import (
     address_end,
     han_end,
     handle_end,
+    is_hangul,
+    is_katakana,
     is_retweet_mark,
     starts_address,
     starts_word,
@@ -81,7 +83,7 @@ def compact(raw: Chars, kinds: Bytes, chars: Chars, dropped: Ints) -> tuple[int,
             continue
         following = raw[min(index + 1, len(raw) - 1)]
         if kind == NEWLINE and (char != _RETURN or following != _LINE_FEED):
-            wraps = kinds[following] == HAN and not _is_hangul(following)
+            wraps = kinds[following] == HAN and not is_hangul(following)
             wraps = wraps and _ends_full_chinese_line(chars, kinds, line_start, at)
             line_start = at + (not wraps)
             if not wraps:
@@ -93,16 +95,6 @@ def compact(raw: Chars, kinds: Bytes, chars: Chars, dropped: Ints) -> tuple[int,
         dropped[left_out] = at
         left_out += 1
     return at, left_out
-
-
-@helper
-def _is_hangul(char: int) -> bool:
-    return 0xAC00 <= char <= 0xD7A3 or 0x1100 <= char <= 0x11FF
-
-
-@helper
-def _is_katakana(char: int) -> bool:
-    return 0x30A1 <= char <= 0x30FC
 
 
 @helper
@@ -156,7 +148,7 @@ def scan(
             if at - start == 2 and chars[at] == _AT and (plain[char], plain[chars[start + 1]]) == _REPLY:
                 continue
             # Chinese puts no spaces between words, so a space parts clauses. Korean does, and katakana may.
-            is_spaced = _is_hangul(char) or (_is_katakana(char) and _is_katakana(chars[start - 2]))
+            is_spaced = is_hangul(char) or (is_katakana(char) and is_katakana(chars[start - 2]))
             pending |= BREAK if after_han and not is_spaced else 0
             any_han = after_han = True
         elif kind == NEWLINE:

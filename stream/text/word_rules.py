@@ -205,3 +205,13 @@ def han_end(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
 @helper
 def starts_www(chars: Chars, start: int) -> bool:
     return bool(chars[start + 3] == _DOT and _short_word(chars, start, start + 3) | 0x202020 == _WWW)
+
+
+@helper
+def is_hangul(char: int) -> bool:
+    return 0xAC00 <= char <= 0xD7A3 or 0x1100 <= char <= 0x11FF
+
+
+@helper
+def is_katakana(char: int) -> bool:
+    return 0x30A1 <= char <= 0x30FC

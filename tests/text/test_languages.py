@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from phrasetide import Miner
-from phrasetide.state.log.numbering import PortableTokens, spelt
+from phrasetide.state.log.numbering import PortableTokens, as_tokens, spelt
 from phrasetide.state.log.tokens import MARKS, STOP, document_languages, unmarked
 from phrasetide.state.log.vocabulary import TRAITS, Vocabulary
 from phrasetide.text.fold import fold
@@ -129,6 +129,8 @@ def test_any_mix_of_scripts_loses_no_letter_and_keeps_its_documents_apart():
     texts = ["".join(choose(pieces, k=size % 12)) + " " for size in range(1500)]
     tokens, whole = tokenize(texts, Segmenter()), tokenize(texts, None, "en")
     assert len(document_languages(tokens.starts)) == len(texts)
+    rows = np.flatnonzero(tokens.starts >= 0)
+    assert as_tokens(spelt(tokens, rows)).hashes.tolist() == tokens.hashes[rows].tolist()
     for document in range(len(texts)):
         assert letters_of(tokens, document) == letters_of(whole, document)
 

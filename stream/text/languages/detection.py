@@ -139,6 +139,11 @@ def _detect(
                 languages[document, each] = JAPANESE
             else:
                 languages[document, each] = KOREAN if sizes[_HANGUL] > sizes[each] else CHINESE
+        # A run is known by its first character, but its words may start with others.
+        for each in range(_HAN, _SCRIPTS):
+            for other in range(_HAN, _SCRIPTS if sizes[each] and languages[document, each] != CHINESE else 0):
+                if languages[document, other] == ABSENT:
+                    languages[document, other] = languages[document, each]
         if main:
             starts[first] -= np.int32(languages[document, main]) << LANGUAGE_SHIFT
 

@@ -35,7 +35,7 @@ def mark_foreign(tokens: Tokens, languages: Bytes) -> Tokens:
     marks[_after_determiners(tokens, rows[(spoken == _GERMAN) & (kinds == UPPER)])] = COMMON_NOUN
     marks[rows[_is_stop(known, spoken)]] = STOP_WORD
     _keep_spaces(tokens, rows[kinds == HAN])
-    hash_marks(tokens.hashes, marks, rows)
+    hash_marks(tokens.hashes, marks, np.flatnonzero(marks != 0))
     return tokens._replace(marks=marks)
 
 
