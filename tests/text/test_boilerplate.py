@@ -46,6 +46,15 @@ DRESSES = {
     "label": lambda text, outlet, n: {"text": f"Quay Courier: {text}"},
     "no stop": lambda text, outlet, n: {"text": f"{text} Subscribe to Quay Courier today"},
     "after a short word": lambda text, outlet, n: {"text": f"{text} too. Quay Courier"},
+    "in capitals": lambda text, outlet, n: {"text": f"{text} Quay Courier Newsletter"},
+    "after a comma": lambda text, outlet, n: {"text": f"{text}, more in the Quay Courier app"},
+    "before a comma": lambda text, outlet, n: {"text": f"Thanks for reading Quay Courier, {text}"},
+    "with a handle": lambda text, outlet, n: {
+        "text": f"{text}. Tell Quay Courier at @quay or https://q.test now."
+    },
+    "very long": lambda text, outlet, n: {
+        "text": f"{text} This Quay Courier page {'is no advice and ' * 40}may err"
+    },
     "own line": lambda text, outlet, n: {"text": f"{text}\nQuay Courier"},
     "numbered": lambda text, outlet, n: {"text": f"{text} (Quay Courier {n} views)"},
     "address": lambda text, outlet, n: {"text": f"{text}. Quay Courier app https://quay.test/{WHO[n % 9]}"},
@@ -82,6 +91,22 @@ def test_thirty_dressed_items_list_what_the_bare_ones_do(dress):
 )
 def test_a_name_that_is_on_half_of_the_headlines_stays(lead):
     texts = [lead.format(text) if n % 2 else text for n, text in enumerate(headlines(60))]
+    assert stripped(texts) == texts
+
+
+@pytest.mark.parametrize(
+    ("edge", "inside"),
+    [
+        ("{} - Mara Lindqvist", "Critics of Mara Lindqvist {}"),
+        ("Mara Lindqvist | {}", "Why Mara Lindqvist {}"),
+        ("{} joining Lindqvist strike", "Lindqvist strike {}"),
+        ("【林海月】{}", "记者说林海月夺冠{}"),
+        ("{} after Lindqvist strike", "{}"),
+        ("{}, Mara Lindqvist says", "{}"),
+    ],
+)
+def test_a_name_at_an_edge_stays_if_it_also_stands_inside_sentences_or_goes_on_from_one(edge, inside):
+    texts = [(edge, inside, inside, "{}")[n % 4].format(text) for n, text in enumerate(headlines(200))]
     assert stripped(texts) == texts
 
 

@@ -84,12 +84,37 @@ def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: 
 
 
 @helper
+def faded(table: Table, key: np.uint64, tick: int) -> int:
+    """Bring up to `tick` an entry that counts in the documents of all sources, and return its row. It starts at 1."""
+    row = _row(table, key, tick)
+    entry = table[row]
+    entry["weight"] = 1 + max(entry["weight"] - 1, 0) * math.exp(
+        -((tick - entry["tick"]) & 0xFFFFFFFF) / HORIZON
+    )
+    entry["tick"] = tick
+    return row
+
+
+@helper
+def find(table: Table, key: np.uint64) -> int:
+    """Find a key's row, or -1."""
+    for row in range(_first_row(key), _first_row(key) + _WAYS):
+        if table[row]["key"] == np.uint32(key | np.uint64(1)):
+            return row
+    return -1
+
+
+@helper
+def _first_row(key: np.uint64) -> int:
+    return int(np.int64(key >> np.uint64(40)) * _WAYS % _ROWS)
+
+
+@helper
 def _row(table: Table, key: np.uint64, tick: int) -> int:
     """Find a key's row, or give it an empty one in place of the row that is worth least."""
-    first, short = np.int64(key >> np.uint64(40)) * _WAYS % _ROWS, np.uint32(key | np.uint64(1))
-    for row in range(first, first + _WAYS):
-        if table[row]["key"] == short:
-            return row
+    poorest, first, short = find(table, key), _first_row(key), np.uint32(key | np.uint64(1))
+    if poorest >= 0:
+        return poorest
     poorest, lowest = int(first), math.inf
     for row in range(first, first + _WAYS):
         worth = table[row]["weight"] / (_STALE + ((tick - table[row]["tick"]) & 0xFFFFFFFF))

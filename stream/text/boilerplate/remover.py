@@ -7,7 +7,9 @@ import numpy as np
 
 from phrasetide.support.arrays import as_text, code_points
 from phrasetide.text.boilerplate import memory
-from phrasetide.text.boilerplate.rule import GAP, Columns, blank_boilerplate
+from phrasetide.text.boilerplate.names import filter_of
+from phrasetide.text.boilerplate.parts import GAP, Columns
+from phrasetide.text.boilerplate.rule import blank_boilerplate
 from phrasetide.text.characters import characters
 from phrasetide.text.markup import strip_tags_and_links
 
@@ -27,6 +29,7 @@ class BoilerplateRemover:
     def __init__(self, stored: bytes = b"") -> None:
         """Start afresh, or from what `to_bytes` gave."""
         self._table = memory.from_bytes(stored[8:])
+        self._watched = filter_of(self._table)
         self.documents = int.from_bytes(stored[:8]) % (1 << 62)
         """How many documents it has learnt from."""
 
@@ -63,9 +66,11 @@ class BoilerplateRemover:
             starts[: len(texts)] + np.minimum(title_lengths, lengths[: len(texts)]),
             own_rows,
             np.column_stack([hashes, starts[len(texts) : -1], starts[len(texts) + 1 :] - GAP]),
+            self._table if learn else self._table.copy(),
+            self._watched,
         )
         changed = np.zeros(len(texts), np.bool_)
-        blank_boilerplate(columns, self._table if learn else self._table.copy(), self.documents, changed)
+        blank_boilerplate(columns, self.documents, changed)
         self.documents += len(texts) * learn
         stripped, edges = list(texts), starts.tolist() if changed.any() else []
         for row in np.flatnonzero(changed).tolist():

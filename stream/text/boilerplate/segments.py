@@ -10,13 +10,13 @@ from phrasetide.support.jit import helper
 from phrasetide.text.characters import DIGIT, HAN, INVISIBLE, LETTER, LOWER, MARK, NEWLINE, SPACE, UPPER
 
 # The kinds of mark. NO_MARK is also what the edge of a title or a body has.
-NO_MARK, COLON, PAUSE, BRACKET, BAR = range(5)
-"""A PAUSE ends a sentence or a line, or opens a bracket. A BRACKET closes one, and a BAR is a bar or a dash."""
+NO_MARK, COLON, OPENING, PAUSE, CLOSING, BAR = range(6)
+"""A PAUSE ends a sentence or a line. OPENING and CLOSING are brackets, and a BAR is a bar or a dash."""
 WORD = 2
 """Sizes are measured in half words: a Chinese character is one, and any other word two."""
 
-_DOT, _SLASH, _HYPHEN, _COLON, _HASH, _AT, _TITLE_QUOTE = map(ord, "./-:#@《")
-_SENTENCE_END, _DASH, _JOINT = range(5, 8)
+_DOT, _SLASH, _HYPHEN, _COLON, _HASH, _AT, _TITLE_QUOTE, _HAN_BAR, _T = map(ord, "./-:#@《丨T")
+_SENTENCE_END, _DASH, _JOINT = range(6, 9)
 _FIRST_HAN = 0x3007
 _MIX = np.uint64(0x9FB21C651E98DF25)
 
@@ -25,11 +25,12 @@ def _mark_table() -> Bytes:
     table = np.zeros(0x3020, np.uint8)
     for chars, kind in (
         (":", COLON),
-        ("。…([【\u2029", PAUSE),
-        (")]】", BRACKET),
+        ("。…\u2029", PAUSE),
+        ("([【", OPENING),
+        (")]】", CLOSING),
         ("|—―»©", BAR),
         (".!?", _SENTENCE_END),
-        ("-–·", _DASH),
+        ("-–·/~", _DASH),
         ("_", _JOINT),
     ):
         table[[ord(char) for char in chars]] = kind
@@ -66,7 +67,7 @@ def mark_at(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
         return PAUSE if after < MARK and not _ends_abbreviation(chars, kinds, at) else NO_MARK
     if mark == _DASH:
         is_spaced = before in (SPACE, INVISIBLE) and after in (SPACE, NEWLINE, INVISIBLE)
-        is_doubled = _HYPHEN in (chars[at - 1], chars[at + 1])
+        is_doubled = symbol == _HYPHEN and _HYPHEN in (chars[at - 1], chars[at + 1])
         return BAR if is_spaced or is_doubled or (symbol == _HYPHEN and before == after == HAN) else NO_MARK
     if mark == _JOINT:
         return BAR if before == HAN else NO_MARK
@@ -76,7 +77,7 @@ def mark_at(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
 @helper
 def next_word(chars: Chars, kinds: Bytes, at: int, limit: int, step: int) -> int:
     """Go from `at` towards `limit` to the first character of a word, or to `limit` if there is none."""
-    while at != limit and kinds[chars[np.uint64(at)]] < HAN:
+    while at != limit and (kinds[chars[np.uint64(at)]] < HAN or chars[at] == _HAN_BAR):
         at += step
     return at
 
@@ -86,6 +87,8 @@ def next_mark(chars: Chars, kinds: Bytes, plain: Chars, at: int, limit: int, ste
     """Go from `at` towards `limit` to the first mark. Returns its place and its kind, or `limit` and NO_MARK."""
     while at != limit:
         kind = kinds[chars[np.uint64(at)]]
+        if chars[np.uint64(at)] == _HAN_BAR:
+            return at, BAR
         # One branch, which the spaces of English never take.
         if (kind < HAN) & ((kind != SPACE) | (chars[np.uint64(at - 1)] >= _FIRST_HAN)):
             mark = mark_at(chars, kinds, plain, at)
@@ -93,6 +96,12 @@ def next_mark(chars: Chars, kinds: Bytes, plain: Chars, at: int, limit: int, ste
                 return at, mark
         at += step
     return at, NO_MARK
+
+
+@helper
+def extended(digest: np.uint64, char: np.uint32) -> np.uint64:
+    """Add a letter to a hash, in which the case of ASCII does not matter."""
+    return (digest + np.uint64(char | 32)) * _MIX
 
 
 @helper
@@ -105,7 +114,7 @@ def measure(chars: Chars, kinds: Bytes, start: int, stop: int) -> tuple[np.uint6
         is_letter = (kind >= MARK) & (kind != DIGIT)
         size += (kind == HAN) + WORD * (is_letter & (not was_letter))
         was_letter = is_letter
-        mixed = (digest + np.uint64(char | 32)) * _MIX
+        mixed = extended(digest, char)
         digest = mixed if is_letter | (kind == HAN) else digest
     return digest, size
 
@@ -125,30 +134,24 @@ def sketch(chars: Chars, kinds: Bytes, start: int, stop: int, salt: int) -> np.u
 
 
 @helper
-def is_a_reference(chars: Chars, start: int, stop: int) -> bool:
-    """Whether a stretch has a hashtag, a handle, a quoted title or the rest of an address. Those are never blanked."""
+def is_a_reference(chars: Chars, start: int, stop: int, is_short: bool) -> bool:
+    """Whether a stretch marks a repost, or `is_short` and has a hashtag or a quoted title. Those are never blanked."""
     for at in range(start - 2, stop):
-        if chars[at] in (_HASH, _AT, _TITLE_QUOTE) or chars[at] == chars[at + 1] == _SLASH:
+        is_repost = chars[at] == _AT and (
+            chars[at - 1] == _SLASH or (chars[at - 1] == 32 and chars[at - 2] == _T)
+        )
+        if is_repost or (is_short and chars[at] in (_HASH, _TITLE_QUOTE)):
             return True
     return False
 
 
 @helper
-def may_open_sentence(chars: Chars, kinds: Bytes, at: int, stop: int) -> bool:
-    """Whether a sentence may start here with no stop before it: with a capital, and not as a mere name."""
-    if kinds[chars[np.uint64(at)]] != UPPER or kinds[chars[at - 1]] != SPACE:
-        return False
-    while at < stop and kinds[chars[at]] >= MARK:
-        at += 1
-    return bool(at + 1 < stop and kinds[chars[at]] == SPACE and kinds[chars[at + 1]] == LOWER)
-
-
-@helper
 def blank(chars: Chars, start: int, stop: int) -> None:
-    """Put a break and spaces in place of a stretch, and of the address that it may end with."""
+    """Put a break and spaces in place of a stretch. An address's "https://" stays, by which its rest is known."""
     if chars[stop] == _COLON and chars[stop + 1] == _SLASH:
-        while 32 < chars[stop] < 127:
-            stop += 1
+        while stop > start and 32 < chars[stop - 1] < 127:
+            stop -= 1
+    if chars[start] == _SLASH and chars[start - 1] == _COLON:
+        start += 2
     for at in range(start, stop):
-        chars[at] = 32
-    chars[start] = 0x2029
+        chars[at] = 32 if at > start else 0x2029
