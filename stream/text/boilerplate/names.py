@@ -9,11 +9,12 @@ import numpy as np
 from phrasetide.support.arrays import Bools
 from phrasetide.support.jit import helper
 from phrasetide.text.boilerplate.memory import HORIZON, Table, faded, find, salted
-from phrasetide.text.boilerplate.parts import NAME, NOTHING, ON, Columns
+from phrasetide.text.boilerplate.parts import NAME, NOTHING, ON, SOME, Columns, Part
 from phrasetide.text.boilerplate.segments import WORD, extended, next_word
 from phrasetide.text.characters import DIGIT, HAN, LOWER, MARK, SPACE
 
 MAX_NAME = 4 * WORD
+_LEAD = 250
 _BITS = 16
 _SHIFT = np.uint64(64 - _BITS)
 
@@ -26,8 +27,11 @@ def filter_of(table: Table) -> Bools:
 
 
 @helper
-def is_name(columns: Columns, start: int, stop: int, digest: np.uint64, weight: float, tick: int) -> bool:
-    """Watch a short segment, and tell whether it is inside sentences a quarter as often as at an edge."""
+def is_name(columns: Columns, part: Part, start: int, stop: int, digest: np.uint64, weight: float) -> bool:
+    """Watch a short segment that is common at an edge, and tell whether it is inside sentences a quarter as often."""
+    if weight <= 1 or weight < SOME * min(part.stream[2], part.source[2]):
+        return False
+    tick = part.tick
     first = _next_unit(columns, next_word(columns.chars, columns.kinds, start, stop, ON), NOTHING)[1]
     columns.watched[first >> _SHIFT] = columns.watched[digest >> _SHIFT] = True
     faded(columns.table, salted(NOTHING, NAME), tick)
@@ -38,11 +42,12 @@ def is_name(columns: Columns, start: int, stop: int, digest: np.uint64, weight: 
 
 @helper
 def note_mentions(columns: Columns, at: int, stop: int, tick: int) -> None:
-    """Count the watched segments that another word follows in a text, if any has been at an edge of late."""
+    """Count the watched segments that another word follows in a document's lead, if any was at an edge of late."""
     chars, kinds, table = columns.chars, columns.kinds, columns.table
     latest = find(table, salted(NOTHING, NAME))
     if latest < 0 or (tick - table[latest]["tick"]) & 0xFFFFFFFF > HORIZON:
         return
+    stop = min(stop, at + _LEAD)
     while at < stop:
         kind = kinds[chars[np.uint64(at)]]
         if kind < HAN or kind == LOWER or (kind > HAN and kinds[chars[at - 1]] >= MARK):

@@ -4,9 +4,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from phrasetide.support.arrays import Bools, Bytes, Chars, Longs
+from phrasetide.support.arrays import Bools, Bytes, Chars, Hashes, Longs
 from phrasetide.support.jit import helper
 from phrasetide.text.boilerplate.memory import Table, note_document, note_sighting, salted
+from phrasetide.text.boilerplate.segments import sketch
 
 GAP = 2
 """The NULs after each document, so that no look around a mark reaches the next."""
@@ -37,6 +38,8 @@ class Columns(NamedTuple):
     table: Table
     watched: Bools
     """The filter of `names.py`."""
+    sketches: Hashes
+    """Each document's sketch, or 0 until one is needed."""
 
 
 class Part(NamedTuple):
@@ -45,7 +48,7 @@ class Part(NamedTuple):
     start: int
     stop: int
     tick: int
-    context: np.uint64
+    document: int
     is_headline: bool
     stream: tuple[np.uint64, int, float]
     source: tuple[np.uint64, int, float]
@@ -53,13 +56,31 @@ class Part(NamedTuple):
 
 
 @helper
-def noted(table: Table, start: int, stop: int, tick: int, context: np.uint64, role: int, source: int) -> Part:
+def noted(table: Table, start: int, stop: int, tick: int, document: int, role: int, source: int) -> Part:
     """Count one more title or body of the stream and of a source."""
     of_stream, of_source = salted(NOTHING, role), salted(np.uint64(source), role) if source else NOTHING
     place, weight = note_document(table, of_stream, tick)
     own_place, own_weight = note_document(table, of_source, tick) if source else (place, weight)
     scopes = (of_stream, place, weight), (of_source, own_place, own_weight)
-    return Part(start, stop, tick, context, role == TITLE, scopes[0], scopes[1])
+    return Part(start, stop, tick, document, role == TITLE, scopes[0], scopes[1])
+
+
+@helper
+def context_of(columns: Columns, part: Part) -> np.uint64:
+    """Give the sketch of a part's document, by which two sightings are known to be unrelated."""
+    chars, kinds, document = columns.chars, columns.kinds, part.document
+    if not columns.sketches[document]:
+        start, middle, stop = (
+            columns.starts[document],
+            columns.title_ends[document],
+            columns.starts[document + 1],
+        )
+        # The title's bits are moved, or a body that repeats it would flip them back.
+        columns.sketches[document] = sketch(chars, kinds, start, middle, TITLE) ^ sketch(
+            chars, kinds, middle, stop - GAP, BODY
+        )
+    context: np.uint64 = columns.sketches[document]
+    return context
 
 
 @helper

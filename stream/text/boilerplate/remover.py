@@ -68,6 +68,7 @@ class BoilerplateRemover:
             np.column_stack([hashes, starts[len(texts) : -1], starts[len(texts) + 1 :] - GAP]),
             self._table if learn else self._table.copy(),
             self._watched,
+            np.zeros(len(texts), np.uint64),
         )
         changed = np.zeros(len(texts), np.bool_)
         blank_boilerplate(columns, self.documents, changed)

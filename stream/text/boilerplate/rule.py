@@ -6,6 +6,7 @@ sighting on, and the two that were counted are too few to be listed or to trend.
 
 from phrasetide.support.arrays import Bools
 from phrasetide.support.jit import helper, kernel
+from phrasetide.text.boilerplate.memory import salted
 from phrasetide.text.boilerplate.names import MAX_NAME, is_name, note_mentions
 from phrasetide.text.boilerplate.parts import (
     BACK,
@@ -23,6 +24,7 @@ from phrasetide.text.boilerplate.parts import (
     TITLE,
     Columns,
     Part,
+    context_of,
     noted,
     sight,
 )
@@ -38,7 +40,6 @@ from phrasetide.text.boilerplate.segments import (
     measure,
     next_mark,
     next_word,
-    sketch,
 )
 from phrasetide.text.boilerplate.unmarked import blank_echo, run_on
 
@@ -62,12 +63,10 @@ def blank_boilerplate(columns: Columns, tick: int, changed: Bools) -> None:
     for document in range(len(changed)):
         start, stop = columns.starts[document], columns.starts[document + 1] - GAP
         middle, name = columns.title_ends[document], columns.names[columns.sources[document]]
-        # The title's bits are moved, or a body that repeats it would flip them back.
-        context = sketch(chars, kinds, start, middle, TITLE) ^ sketch(chars, kinds, middle, stop, BODY)
         has_both, found = start < middle < stop, False
         for role in range(TITLE, BODY + has_both):
             first, last = (middle, stop) if role == BODY else (start, middle if has_both else stop)
-            part = noted(columns.table, first, last, tick + document, context, role, name[0])
+            part = noted(columns.table, first, last, tick + document, document, role, name[0])
             found |= role == BODY and blank_echo(columns, part, start)
             for step in (BACK, ON):
                 found |= _blank_name(columns, part, name[1], name[2], step)
@@ -122,7 +121,7 @@ def _is_suspect(columns: Columns, part: Part, edge: int, limit: int, step: int) 
     length = min(abs(limit - edge), _PROBE_CHARACTERS)
     start = edge if step > 0 else edge + 1 - length
     digest = measure(columns.chars, columns.kinds, start, start + length)[0]
-    return sight(columns.table, part, digest, PROBE * step, 0.0, part.context)[1] >= _SUSPECT
+    return sight(columns.table, part, digest, PROBE * step, 0.0, salted(NOTHING, part.tick))[1] >= _SUSPECT
 
 
 @helper
@@ -134,13 +133,12 @@ def _judge(
     if not size:
         return 0, 0.0, False
     sightings = _SIGHTINGS_OF_A_TITLE if is_whole and part.is_headline else SIGHTINGS
-    weight, share = sight(columns.table, part, digest, step, sightings, part.context)
+    weight, share = sight(columns.table, part, digest, step, sightings, context_of(columns, part))
     may_be_outlet = step < 0 and part.is_headline and mark == BAR and not outer and size <= _MAX_OUTLET
     if may_be_outlet and _is_outlet(columns, part, weight):
         return size, weight, True
     is_common = share >= _needed_share(mark, step, part.is_headline)
-    may_go = weight >= SOME * min(part.stream[2], part.source[2]) and weight > 1
-    is_news = size <= MAX_NAME and may_go and is_name(columns, start, stop, digest, weight, part.tick)
+    is_news = size <= MAX_NAME and is_name(columns, part, start, stop, digest, weight)
     return size, weight, is_common and not is_news
 
 
@@ -160,9 +158,11 @@ def _needed_share(mark: int, step: int, is_headline: bool) -> float:
 @helper
 def _is_outlet(columns: Columns, part: Part, weight: float) -> bool:
     """Whether most headlines end in a few words after a bar or a dash, and these words or a third of such recur."""
-    slots, share = sight(columns.table, part, NOTHING, OUTLET_SLOT, SIGHTINGS, part.context)
+    slots, share = sight(columns.table, part, NOTHING, OUTLET_SLOT, SIGHTINGS, context_of(columns, part))
     novel = (
-        sight(columns.table, part, NOTHING, NEW_OUTLET, SIGHTINGS, part.context)[0] if weight <= 1 else 0.0
+        sight(columns.table, part, NOTHING, NEW_OUTLET, SIGHTINGS, context_of(columns, part))[0]
+        if weight <= 1
+        else 0.0
     )
     return share >= MOST and (weight >= SIGHTINGS or (slots >= 10 and 3 * novel <= 2 * slots))
 

@@ -15,6 +15,7 @@ from phrasetide.text.boilerplate.parts import (
     SIGHTINGS,
     Columns,
     Part,
+    context_of,
     sight,
 )
 from phrasetide.text.boilerplate.segments import WORD, blank, measure, next_mark, next_word
@@ -38,7 +39,7 @@ def run_on(columns: Columns, part: Part, start: int, stop: int, step: int) -> in
     for length in range(1, stop - start):
         at = start + length if step > 0 else stop - length
         first, last = (start, at) if step > 0 else (at, stop)
-        needed, min_size, context = MOST, _MIN_CLAUSE, part.context
+        needed, min_size, before = MOST, _MIN_CLAUSE, NOTHING
         if chars[at] not in _COMMAS:
             if step > 0 or kinds[chars[at]] != UPPER or kinds[chars[at - 1]] != SPACE:
                 continue
@@ -46,14 +47,13 @@ def run_on(columns: Columns, part: Part, start: int, stop: int, step: int) -> in
             if _is_leading(before):
                 continue
             needed, min_size = MANY if _is_sentence(chars, kinds, at) else MOST, _MIN_FOOTER
-            # A footer follows any word, and the end of a name always the same one.
-            context = before * _MIX & ~_LOW_BITS | context * _MIX >> np.uint64(60)
         digest, size = measure(chars, kinds, first, last)
         if size >= min_size:
+            context = context_of(columns, part)
+            if before:  # a footer follows any word, and the end of a name always the same one
+                context = before * _MIX & ~_LOW_BITS | context * _MIX >> np.uint64(60)
             weight, share = sight(columns.table, part, digest, step, SIGHTINGS, context)
-            is_news = (
-                size <= MAX_NAME and weight > 1 and is_name(columns, first, last, digest, weight, part.tick)
-            )
+            is_news = size <= MAX_NAME and is_name(columns, part, first, last, digest, weight)
             reach, new = length if share >= needed and not is_news else reach, new + (weight <= 1)
             if new == _MAX_NEW:
                 break
@@ -106,7 +106,7 @@ def blank_echo(columns: Columns, body: Part, title_start: int) -> bool:
     if (
         around > _MAX_AROUND_ECHO
         or is_summary
-        or sight(columns.table, body, NOTHING, ECHO, SIGHTINGS, body.context)[1] < MANY
+        or sight(columns.table, body, NOTHING, ECHO, SIGHTINGS, context_of(columns, body))[1] < MANY
     ):
         return False
     blank(chars, line, body.stop)
