@@ -1,10 +1,11 @@
 """Fit what `auto` and `cnkprank` know without --train, and write it to stream/data/.
 
-    uv run bench/fit_keyphrases.py FILE[:WEIGHT]... --shares FILE... [--check]
+    uv run bench/fit_keyphrases.py FILE[:WEIGHT]... [--shares FILE...] [--check]
 
 The files have documents with `keyphrases`. Each is also shown with no corpus, with no titles and cut short,
 so that the network relies on none of these. --check writes nothing. It prints F1@10 on each file, for a
 network that has seen the file's other half and for one that has not seen the file at all.
+docs/keyphrases.md gives the sets and weights of the shipped network.
 """
 
 import argparse
@@ -16,46 +17,62 @@ import numpy as np
 
 from phrasetide.cli.mine import read_files
 from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.boilerplate import without_boilerplate
 from phrasetide.keyphrases.documents import documents_of, fields_for
 from phrasetide.keyphrases.evaluation import measures, present_keyphrases
 from phrasetide.keyphrases.methods import auto, cnkprank
+from phrasetide.keyphrases.methods.candidates import candidates
 from phrasetide.keyphrases.methods.neural_network import TrainingSet, fit, joined
-from phrasetide.keyphrases.methods.signals import candidates, signal_table, signals
+from phrasetide.keyphrases.methods.signals import signal_table, signals
 from phrasetide.keyphrases.parts_of_speech import NOUNS
 from phrasetide.keyphrases.texts import Texts
+from phrasetide.text.boilerplate.remover import BoilerplateRemover
 from phrasetide.text.languages.chinese import Segmenter
 
 DATA = Path(__file__).parent.parent / "stream" / "data"
-UNITS, NETWORKS, STEPS, DECAY = 16, 2, 8000, 4e-4
+UNITS, NETWORKS, STEPS, DECAY = 32, 3, 12000, 2e-4
+SEGMENTER = Segmenter(guesses=True)
+UNWANTED = ("piece_of_name", "named_once", "speaker")
 
 
 def read(path):
     batches = read_files([path], None, lambda: fields_for(None, None))
-    return [document for batch in batches for document in documents_of(batch)]
+    documents = (document for batch in batches for document in documents_of(batch))
+    return list(without_boilerplate(documents, BoilerplateRemover(), look_ahead=True))
+
+
+def wanted(found, columns):
+    """Tell which keyphrases to learn from.
+
+    Crowds also mark bare English verbs and adjectives, pieces of names, and names that a story only mentions or
+    quotes. None of those is its subject.
+    """
+    texts = found.texts
+    is_term = NOUNS[texts.pos[found.last]] | texts.is_chinese[found.document] | (found.length > 1)
+    return found.is_gold & is_term & ~np.any([columns[name] for name in UNWANTED], axis=0)
 
 
 def training_sets(documents, weight):
     """Yield three training sets of the documents: whole, with no corpus and fewer titles, and cut short."""
     random = np.random.default_rng(0)
-    whole = Texts(documents, Segmenter(guesses=True))
+    whole = Texts(documents, SEGMENTER)
     background = Background.of([whole])
     shares = np.exp(random.uniform(np.log(0.1), 0, len(documents)))
     short = [
         each._replace(text=each.text[: each.body_start + int(share * len(each.text))])
         for each, share in zip(documents, shares, strict=True)
     ]
-    untitled = [each._replace(title_length=0) if random.random() < 0.5 else each for each in documents]
+    untitled = [
+        each._replace(text=each.text[each.body_start :], title_length=0) if random.random() < 0.5 else each
+        for each in documents
+    ]
     for shown, known, share in (
         (documents, background, 1),
         (untitled, Background(), 0.4),
         (short, background, 0.3),
     ):
-        found = candidates(Texts(shown, Segmenter(guesses=True)))
-        # Some crowds mark bare English verbs and adjectives, which few users would want.
-        texts = found.texts
-        labels = found.is_gold & (
-            NOUNS[texts.pos[found.last]] | texts.is_chinese[found.document] | (found.length > 1)
-        )
+        found = candidates(Texts(shown, SEGMENTER))
+        labels = wanted(found, dict(signals(found, known)))
         _, training = auto.sampled(
             found, labels, signal_table(found, known), np.zeros(len(found), np.float32)
         )
@@ -71,7 +88,7 @@ def network_of(parts):
 
 
 def f1(documents, network):
-    texts = Texts(documents, Segmenter(guesses=True))
+    texts = Texts(documents, SEGMENTER)
     background = Background.of([texts])
     return measures(auto.Auto(prior=network)(texts, background), present_keyphrases(texts))[1, 2].mean()
 
@@ -91,15 +108,17 @@ def check(sets):
         print(f"{Path(name).name}: {seen:.3f} with its other half, {unseen:.3f} without it", flush=True)
 
 
-def write(sets, share_paths):
+def write_network(sets):
     network = network_of(training for each in sets.values() for training in training_sets(*each))
-    found = candidates(Texts(next(iter(sets.values()))[0][:1], Segmenter(guesses=True)))
+    found = candidates(Texts(next(iter(sets.values()))[0][:1], SEGMENTER))
     stored = {"signals": [name for name, _ in signals(found, Background())]}
     stored |= {name: values.astype(float).round(4).tolist() for name, values in network._asdict().items()}
     (DATA / "keyphrase-network.json").write_text(json.dumps(stored, separators=(",", ":")) + "\n")
 
+
+def write_shares(share_paths):
     nothing = cnkprank.Statistics(cnkprank.Shares(), cnkprank.Shares())
-    statistics = cnkprank.learn([Texts(read(path), Segmenter(guesses=True)) for path in share_paths], nothing)
+    statistics = cnkprank.learn([Texts(read(path), SEGMENTER) for path in share_paths], nothing)
     rounded = [
         {
             name: {key: round(share, 4) for key, share in table.items() if share > 1e-3}
@@ -118,4 +137,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     named = (each.partition(":") for each in options.files)
     sets = {path: (read(path), float(weight or 1)) for path, _, weight in named}
-    check(sets) if options.check else write(sets, options.shares)
+    if options.check:
+        check(sets)
+    else:
+        write_network(sets)
+        if options.shares:
+            write_shares(options.shares)

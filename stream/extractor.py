@@ -42,6 +42,7 @@ class Extractor:
         segmenter: Literal["rjieba", "jieba"] = "rjieba",
         user_dict: PhraseList | None = None,
         block: PhraseList | None = None,
+        keep_copies: bool = False,
     ) -> None:
         self._read = partial(as_documents, text_field=text_field, domain_field=domain_field)
         self._finder = KeyphraseFinder(
@@ -54,6 +55,7 @@ class Extractor:
             segmenter=segmenter,
             user_dict=user_dict,
             block=block,
+            keep_copies=keep_copies,
         )
         self._learns_from_each_call = train is None
 
@@ -66,7 +68,7 @@ class Extractor:
         """
         finder = self._finder
         batches = finder.batches(
-            self._read(documents), finder.cut(top, cut, least), learn=self._learns_from_each_call
+            self._read(documents), finder.cut(top, cut, least), learn=self._learns_from_each_call, alone=True
         )
         return list(chain.from_iterable(batches))
 

@@ -187,6 +187,7 @@ def state(action: str, destination: str | None, state: str, format: str) -> None
     help="Take IDF and phrase quality from this `run`.",
     show_default="from the input",
 )
+@options.option("--keep-copies", is_flag=True, help="Let boilerplate, such as a footer, give keyphrases.")
 @options.together(
     options.method,
     options.learning,

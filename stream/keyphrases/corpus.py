@@ -28,12 +28,12 @@ def tokenized(documents: Iterable[Document], segmenter: Segmenter) -> Iterator[T
     return side_by_side(partial(Texts, segmenter=segmenter), in_batches(documents))
 
 
-def sample(documents: Iterator[Document]) -> Iterator[Document]:
-    """Yield the first documents, up to `MAX_SAMPLE_CHARACTERS`, and leave the rest in `documents`."""
+def sample(documents: Iterator[Document], characters: int | None = None) -> Iterator[Document]:
+    """Yield the first documents, up to `characters` or else `MAX_SAMPLE_CHARACTERS`, and leave the rest."""
     size = 0
     for document in documents:
         yield document
-        if (size := size + len(document.text) + 100) >= MAX_SAMPLE_CHARACTERS:
+        if (size := size + len(document.text) + 100) >= (characters or MAX_SAMPLE_CHARACTERS):
             return
 
 
@@ -42,8 +42,8 @@ class Corpus:
 
     def __init__(self, batches: Sequence[Texts], labelled: Sequence[Texts]) -> None:
         self.labelled = labelled
-        sources = {text for texts in batches for text in texts.sources} if labelled else set()
-        self.batches = [*batches, *(texts for texts in labelled if not sources.issuperset(texts.sources))]
+        sources = {text for texts in batches for text in texts.originals} if labelled else set()
+        self.batches = [*batches, *(texts for texts in labelled if not sources.issuperset(texts.originals))]
 
     @cached_property
     def background(self) -> Background:

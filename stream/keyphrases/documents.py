@@ -43,6 +43,7 @@ def documents_of(rows: Batch | Documents, domain: str | None = "") -> list[Docum
     titles, labels, authors = (
         each if len(each) else nothing for each in (rows.titles, rows.keyphrases, rows.authors)
     )
+    sources = rows.sources_or_inputs() if isinstance(rows, Batch) else rows.sources or nothing
     return [
         Document(
             text if fault == Fault.NONE else "",
@@ -50,9 +51,17 @@ def documents_of(rows: Batch | Documents, domain: str | None = "") -> list[Docum
             _listed(label) if label else (),
             domain if domain is not None else "" if author is None else str(author).strip(),
             time if fault == Fault.NONE else UNDATED,
+            source or "",
         )
-        for text, fault, title, label, author, time in zip(
-            rows.texts, rows.faults.tolist(), titles, labels, authors, rows.times.tolist(), strict=True
+        for text, fault, title, label, author, time, source in zip(
+            rows.texts,
+            rows.faults.tolist(),
+            titles,
+            labels,
+            authors,
+            rows.times.tolist(),
+            sources,
+            strict=True,
         )
     ]
 

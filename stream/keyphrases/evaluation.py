@@ -32,7 +32,7 @@ class Result(msgspec.Struct, frozen=True):
 
 def evaluate(finder: KeyphraseFinder, documents: Iterator[Document]) -> list[Result]:
     """Run every method, the ablations of CnKPRank and the baselines on labelled documents."""
-    batches = list(tokenized(documents, finder.segmenter))
+    batches = list(tokenized(finder.content(documents), finder.segmenter))
     present = [present_keyphrases(texts.anew()) for texts in batches]
     if not any(map(np.any, present)):
         raise InputError(

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from functools import cached_property, partial
 from itertools import chain
 
 from phrasetide.engine.engine import Engine, new_segmenter
 from phrasetide.engine.phrase_lists import ListFiles
 from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.boilerplate import without_boilerplate
 from phrasetide.keyphrases.corpus import Corpus, in_batches, sample, tokenized
 from phrasetide.keyphrases.embeddings import bert
 from phrasetide.keyphrases.embeddings.word_vectors import Vectors, WordVectors
@@ -24,6 +26,7 @@ from phrasetide.settings import METHODS, File, PhraseList, Settings
 from phrasetide.support.errors import InputError, SettingsError
 from phrasetide.support.threads import side_by_side
 from phrasetide.text.blocking import Blocklist
+from phrasetide.text.boilerplate.remover import BoilerplateRemover
 from phrasetide.text.languages.chinese import Segmenter
 
 log = logging.getLogger(__name__)
@@ -58,6 +61,7 @@ class KeyphraseFinder:
         segmenter: str = "rjieba",
         user_dict: PhraseList | None = None,
         block: PhraseList | None = None,
+        keep_copies: bool = False,
     ) -> None:
         if method not in METHODS:
             raise SettingsError(f"--method must be one of {', '.join(METHODS)}")
@@ -76,8 +80,11 @@ class KeyphraseFinder:
         self._lists = [ListFiles(Settings(block=block), self.segmenter)]
         self._lists += [engine.lists] if engine else []
         self._blocklist: tuple[object, Blocklist] = ((), Blocklist())
+        keep_copies = keep_copies or bool(engine and engine.settings.keep_copies)
+        self.boilerplate = None if keep_copies else BoilerplateRemover()
+        """What is known of boilerplate, unless that is kept. It may be replaced."""
         self._labelled = self._read_labels(train) if train is not None else []
-        self._corpus = None if corpus is None else self.corpus_of(self._sample(corpus))
+        self._corpus = None if corpus is None else self.corpus_of(self._sample(self._content(corpus)))
         self._method: Method | None = None
 
     def new_words(self, documents: Iterator[Document], top: int, since: Since | None = None) -> list[NewWord]:
@@ -116,9 +123,13 @@ class KeyphraseFinder:
         return Cutoff(top or MAX_KEYPHRASES, least, threshold)
 
     def batches(
-        self, documents: Iterator[Document], cut: Cutoff, *, learn: bool
+        self, documents: Iterator[Document], cut: Cutoff, *, learn: bool, alone: bool = False
     ) -> Iterator[list[list[Keyphrase]]]:
-        """Find the keyphrases a batch at a time. With `learn` and no corpus, the first documents are the corpus."""
+        """Find the keyphrases a batch at a time. With `learn` and no corpus, the first documents are the corpus.
+
+        With neither `learn` nor `alone`, the documents go on a stream, whose boilerplate is learnt from call to call.
+        """
+        documents = self.content(documents) if learn or alone else self._content(documents, look_ahead=False)
         first: list[Texts] = []
         needs_text = self.background is None or (self.method != "auto" and self.method != "stat-textrank")
         if learn and needs_text and self._corpus is None:
@@ -136,6 +147,18 @@ class KeyphraseFinder:
 
         batches: Iterable[Texts | list[Document]] = chain(first, in_batches(documents))
         return side_by_side(extract, batches)
+
+    def content(self, documents: Iterator[Document]) -> Iterator[Document]:
+        """Blank the boilerplate of a whole input, and remember nothing of it."""
+        if self.boilerplate is None:
+            return documents
+        return without_boilerplate(documents, deepcopy(self.boilerplate), look_ahead=True)
+
+    def _content(self, documents: Iterator[Document], *, look_ahead: bool = True) -> Iterator[Document]:
+        """Blank the boilerplate of documents, and remember it for later ones."""
+        if self.boilerplate is None:
+            return documents
+        return without_boilerplate(documents, self.boilerplate, look_ahead=look_ahead)
 
     def corpus_of(self, batches: list[Texts]) -> Corpus:
         return Corpus(batches, self._labelled)
@@ -177,7 +200,7 @@ class KeyphraseFinder:
         return list(tokenized(sample(documents), self.segmenter))
 
     def _read_labels(self, train: Iterator[Document]) -> list[Texts]:
-        labelled = self._sample(document for document in train if document.keyphrases)
+        labelled = self._sample(document for document in self.content(train) if document.keyphrases)
         if not labelled:
             raise InputError(
                 "no document of --train has keyphrases; give each a list in the field `keyphrases`"

@@ -11,10 +11,12 @@ from phrasetide.state.log.tokens import (
     ARTICLE,
     CAPITALISED,
     ENDS_SENTENCE,
+    FOREIGN,
     NUMBER,
     PREPOSITION,
     STARTS_DOCUMENT,
     STOP,
+    unmarked,
 )
 from phrasetide.support.arrays import Bools, Bytes, Hashes, Ints
 from phrasetide.text.keys import is_listed, locate, word_keys
@@ -110,17 +112,21 @@ def spelling_pos(spellings: list[str], keys: Hashes, traits: Ints, is_han: Bools
 
     `keys` are those of the folded words.
     """
-    lowered = "\0".join(spellings).lower().replace(" ", "").split("\0")[: len(spellings)]
+    is_foreign = traits & FOREIGN != 0
+    joined = "\0".join(map(unmarked, spellings) if is_foreign.any() else spellings)
+    lowered = joined.lower().replace(" ", "").split("\0")[: len(spellings)]
     known, places = locate(keys, lexicon().keys)
     classes = known * lexicon().classes[places]
     inflected, places = locate(word_keys(lowered).keys, inflections().keys)
     inflected &= ~np.isin(classes, (WordClass.TIME, WordClass.UNIT, WordClass.NUMBER))
     pos: Bytes = _OF_CLASS[np.where(inflected, inflections().classes[places], classes)]
+    pos[is_foreign] = PartOfSpeech.NOUN  # the dictionaries say nothing true of another language's words
     for row in np.flatnonzero((pos == PartOfSpeech.UNLISTED) & ~is_han).tolist():
-        if traits[row] & NUMBER and is_quantity(lowered[row]):
-            pos[row] = PartOfSpeech.NUMBER
-        elif ending := _ENDING.search(lowered[row]):
+        if ending := _ENDING.search(lowered[row]):
             pos[row] = PartOfSpeech[ending.lastgroup or ""]
+    for row in np.flatnonzero((traits & NUMBER != 0) & ~is_han).tolist():
+        if is_quantity(lowered[row]):  # whatever the dictionary says, for which "4" is a preposition
+            pos[row] = PartOfSpeech.NUMBER
     for trait, given in (
         (STOP, PartOfSpeech.STOP),
         (PREPOSITION, PartOfSpeech.PREPOSITION),
@@ -128,7 +134,7 @@ def spelling_pos(spellings: list[str], keys: Hashes, traits: Ints, is_han: Bools
     ):
         pos[(traits & trait != 0) & (traits & STOP != 0)] = given
     for given, listing in _STOP_WORDS.items():
-        pos[is_listed(keys, listing) & (traits & STOP != 0)] = given
+        pos[is_listed(keys, listing) & (traits & STOP != 0) & ~is_foreign] = given
     return pos
 
 
@@ -140,7 +146,7 @@ def token_pos(ids: Ints, pos: Bytes, keys: Hashes, traits: Ints, is_han: Bools) 
     rows = np.maximum(ids, -1)
     ends_sentence = -ids & (ENDS_SENTENCE | STARTS_DOCUMENT) != 0
     own = np.where(ids < 0, np.uint8(PartOfSpeech.PAUSE) + ends_sentence, pos[rows])
-    before, after, english = np.roll(own, 1), np.roll(own, -1), ~is_han[rows]
+    before, after, english = np.roll(own, 1), np.roll(own, -1), (~is_han & (traits & FOREIGN == 0))[rows]
     subject, to = (np.roll(is_listed(keys, each)[rows], 1) for each in (_BEFORE_VERBS, "to"))
     in_noun_phrase = (
         among(PartOfSpeech.DETERMINER, PartOfSpeech.ADJECTIVE, PartOfSpeech.OF, PartOfSpeech.PREPOSITION)[

@@ -47,7 +47,7 @@ class Ranked(NamedTuple):
     phrases: Phrases
     scores: Floats
     overlap: float = 0.0
-    """The share of its score that a phrase loses if all its uses overlap those of better phrases."""
+    """The share of its score that a phrase loses if better phrases cover every word of its uses."""
 
 
 class Cutoff(NamedTuple):
@@ -101,7 +101,7 @@ def choose(ranked: Ranked, cutoff: Cutoff, blocklist: Blocklist | None = None) -
 def _blocked(found: Phrases, blocklist: Blocklist) -> Bools:
     """Tell which phrases overlap a blocked one in every use. They must not stand in for it."""
     texts = found.texts
-    if not (spans := blocklist.spans(texts.sources)) or not len(found):
+    if not (spans := blocklist.spans(texts.originals)) or not len(found):
         return np.zeros(len(found), np.bool_)
     origins = source_origins(texts.sources)
     is_covered = np.zeros(origins[-1] + len(texts.sources[-1]) + 1, np.bool_)
@@ -239,8 +239,9 @@ def _discount(
 ) -> None:
     """Rescore greedily for diversity, as maximal marginal relevance does.
 
-    It takes the best phrase again and again, each time at its score less a penalty for the share of its uses
-    that overlap those already taken. A phrase that is never taken gets −∞.
+    It takes the best phrase again and again, each time at its score less a penalty for the share of its words
+    that those already taken cover. The share is squared, so that "drought" hardly costs "drought aid" anything.
+    A phrase that is never taken gets −∞.
     """
     for document in range(len(bounds) - 1):
         start, stop = bounds[document], bounds[document + 1]
@@ -251,13 +252,12 @@ def _discount(
                     break
                 if taken[row]:
                     continue
-                shared = 0
+                shared = words = 0
                 for use in range(use_bounds[row], use_bounds[row + 1]):
-                    touches = 0
                     for token in range(firsts[use], lasts[use] + 1):
-                        touches |= covered[token]
-                    shared += touches
-                score = scores[row] * (1 - overlap * shared / (use_bounds[row + 1] - use_bounds[row]))
+                        shared += covered[token]
+                    words += lasts[use] + 1 - firsts[use]
+                score = scores[row] * (1 - overlap * (shared / words) ** 2)
                 if score > best_score:
                     best, best_score = row, score
             scores[best], taken[best] = best_score, True

@@ -27,6 +27,9 @@ class Document(NamedTuple):
     keyphrases: Sequence[str] = ()
     domain: str = ""
     time: int = UNDATED
+    source: str = ""
+    original: str = ""
+    """The text as it was given, if boilerplate has been blanked in `text`."""
 
     @property
     def body_start(self) -> int:
@@ -46,6 +49,11 @@ class Texts:
     def anew(self) -> "Texts":
         """Make a copy that shares the tokens, so that the columns computed on it need not be kept."""
         return copy(self)
+
+    @property
+    def originals(self) -> list[str]:
+        """The texts with their boilerplate, whose characters stand where those of `sources` do."""
+        return [document.original or document.text for document in self.documents]
 
     @cached_property
     def _interned(self) -> tuple[Vocabulary, Ints]:

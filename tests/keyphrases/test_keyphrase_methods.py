@@ -12,6 +12,7 @@ from phrasetide.keyphrases.embeddings.word_vectors import WordVectors
 from phrasetide.keyphrases.methods import cnkprank, signals
 from phrasetide.keyphrases.methods.auto import Auto, shipped_network
 from phrasetide.keyphrases.methods.baselines import textrank, tf_idf
+from phrasetide.keyphrases.methods.candidates import candidates
 from phrasetide.keyphrases.methods.den_idf import den_idf
 from phrasetide.keyphrases.methods.neural_network import NeuralNetwork, TrainingSet, fit, joined
 from phrasetide.keyphrases.methods.stat_textrank import stat_textrank, word_ranks
@@ -185,7 +186,7 @@ def test_stat_textrank_keeps_the_papers_thresholds_for_a_full_paper():
 
 def test_auto():
     texts = texts_of(Document("River bridge\n\nThe river bridge is there. We cross the river.", 12))
-    found = signals.candidates(texts)
+    found = candidates(texts)
     names = [name for name, _ in signals.signals(found, Background())]
     inputs = np.zeros((2, len(names)), np.float32)
     inputs[0, [names.index("count"), names.index("in_title")]] = 1, 0.5
@@ -210,13 +211,13 @@ def test_auto():
         "River",
     ]
     assert chosen.scores[2:] == pytest.approx(
-        [chance["bridge"] * (1 - 0.5), chance["river"] * (1 - 0.5 * 2 / 3)], 1e-5
+        [chance["bridge"] * (1 - 0.4), chance["river"] * (1 - 0.4 * (2 / 3) ** 2)], 1e-5
     )
 
 
 def test_the_shipped_network_was_fitted_on_these_signals():
     stored = json.loads(resources.files("phrasetide.data").joinpath("keyphrase-network.json").read_text())
-    names = [name for name, _ in signals.signals(signals.candidates(texts_of("a river")), Background())]
+    names = [name for name, _ in signals.signals(candidates(texts_of("a river")), Background())]
     assert stored["signals"] == names
     assert shipped_network().inputs.shape[1] == len(names)
 

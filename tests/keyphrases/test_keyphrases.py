@@ -76,7 +76,8 @@ def labelled(count, seed):
     chance, rows = random.Random(seed), []
     for _ in range(count):
         place = chance.choice(["quay", "wharf", "ridge", "marsh", "dune", "ravine", "plaza", "lagoon"])
-        text = ". ".join(ordinary(chance) for _ in range(4)) + f". It is near {place}, we hear."
+        sentences = [ordinary(chance) for _ in range(4)]
+        text = ". ".join([*sentences[:3], f"It is near {place}, we hear", sentences[3]])
         rows.append({"text": text, "keyphrases": [place, "absent words"]})
     return rows
 

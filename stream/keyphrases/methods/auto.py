@@ -9,8 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.methods.candidates import candidates
 from phrasetide.keyphrases.methods.neural_network import NeuralNetwork, TrainingSet, fit, joined, probability
-from phrasetide.keyphrases.methods.signals import candidates, signal_table
+from phrasetide.keyphrases.methods.signals import signal_table
 from phrasetide.keyphrases.methods.target_encoding import TargetEncoder
 from phrasetide.keyphrases.phrases import Phrases
 from phrasetide.keyphrases.selection import Ranked
@@ -18,8 +19,8 @@ from phrasetide.keyphrases.texts import Texts
 from phrasetide.support.arrays import Bools, Singles
 from phrasetide.support.errors import InputError
 
-_OVERLAP = 0.5
-_TRAINED_OVERLAP = 0.2
+_OVERLAP = 0.4
+_TRAINED_OVERLAP = 0.25
 _NEGATIVES_A_DOCUMENT = 400
 _UNITS, _NETWORKS, _DECAY = 32, 3, 3e-4
 _MAX_STEPS = 3000

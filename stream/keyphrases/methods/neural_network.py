@@ -8,6 +8,7 @@ from phrasetide.support.arrays import Bools, Floats, Singles
 
 _BATCH_SIZE = 256
 _LEARNING_RATE = 3e-3
+_KEYPHRASE_DRAWS = 8
 
 
 class NeuralNetwork(NamedTuple):
@@ -64,9 +65,14 @@ def fit(training: TrainingSet, units: int, steps: int, decay: float, seed: int =
         inputs, np.zeros(units + 1, np.float32), np.eye(1, units + 1, dtype=np.float32)[0]
     )
     means, squares = ([np.zeros_like(each) for each in network] for _ in range(2))
-    weights = training.weights / (training.weights.mean() * _BATCH_SIZE)
-    for step in range(1, steps + 1):
-        rows = random.integers(len(weights), size=_BATCH_SIZE)
+    # Keyphrases are few and have the largest errors. Drawing them more often, at less weight, steadies the steps.
+    chances = training.weights * np.where(training.labels, _KEYPHRASE_DRAWS, 1.0)
+    chances /= chances.sum()
+    weights = (training.weights / training.weights.sum() / (chances * _BATCH_SIZE)).astype(np.float32)
+    draws = random.permutation(
+        np.repeat(np.arange(len(chances)), random.multinomial(steps * _BATCH_SIZE, chances))
+    )
+    for step, rows in enumerate(draws.reshape(steps, _BATCH_SIZE), 1):
         signals = (training.signals[rows] - centre).T
         gradients = network.gradients(signals, training.labels[rows], weights[rows], training.offsets[rows])
         gradients[0] += decay * network.inputs

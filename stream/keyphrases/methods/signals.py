@@ -1,4 +1,4 @@
-"""Picks the candidates of `auto`, and measures the signals (features) of each."""
+"""Measures the signals (features) of each of `auto`'s candidates."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -9,58 +9,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phrasetide.keyphrases.background import Background
+from phrasetide.keyphrases.methods.candidates import IN_NOUN_PHRASE, LEAD, MAX_WORDS, MAY_BE_PREFIX
+from phrasetide.keyphrases.names import continues_name
 from phrasetide.keyphrases.parts_of_speech import CONTENT, NOUNS, PartOfSpeech, among
-from phrasetide.keyphrases.phrases import Phrases, content_words, find_phrases, sentence_places
+from phrasetide.keyphrases.phrases import Phrases, content_words, sentence_places
 from phrasetide.keyphrases.texts import Texts
 from phrasetide.ranking.graph import page_rank, undirected
 from phrasetide.ranking.knowledge.base import built_in_knowledge
 from phrasetide.state.log.tokens import CAPITALISED, CLOSES_QUOTE, LOWER_CASE, OPENS_QUOTE, PLURAL
 from phrasetide.support.arrays import Bools, Singles
-from phrasetide.text.keys import KeyIndex, locate
+from phrasetide.text.keys import KeyIndex, is_listed, locate
 from phrasetide.text.languages.lexicon import lexicon
 
-_MAX_WORDS = 5
-_MAX_WIDTH = 12
-_LEAD = 200
-"""The number of words in a text's lead: an abstract, or a story's first paragraphs."""
 _MIN_DOCUMENTS = 20
 """The dictionary's guess at a word's IDF weighs as much as so many documents."""
 _WORDS_A_DOCUMENT = 200
-
-_MAY_START = CONTENT & ~among(PartOfSpeech.ADVERB, PartOfSpeech.OTHER)
-_MAY_END = _MAY_START & ~among(PartOfSpeech.TIME)
-_MAY_BE_PREFIX = among(PartOfSpeech.STOP, PartOfSpeech.PREPOSITION)
-_IN_NOUN_PHRASE = NOUNS | among(PartOfSpeech.ADJECTIVE)
-
+_OPENING = 35
+"""The number of words in a title and a first sentence, where any name may be the subject."""
+_SPEECH_VERBS = "said says say told"
+_GENRE_SHARES = {
+    PartOfSpeech.NAME: 0.1,
+    PartOfSpeech.UNLISTED: 0.03,
+    PartOfSpeech.PAST: 0.05,
+    PartOfSpeech.TIME: 0.02,
+    PartOfSpeech.STOP: 0.1,
+}
 _POS_NAMES = [each.name.lower() for each in PartOfSpeech]
 
 Signal = tuple[str, NDArray[Any]]
-
-
-def candidates(texts: Texts) -> Phrases:
-    """Find runs of content words, which in English may hold "of". Past the lead, a phrase must come twice."""
-    pos, is_han = texts.pos, texts.of_words(texts.table.ends_han)
-    # Many Chinese stop words are also prefixes, as in 可持续 and 无脊椎.
-    is_character = is_han & (texts.of_words(texts.table.characters) == 1)
-    is_prefix = is_character & _MAY_BE_PREFIX[pos]
-    is_measure = is_character & np.roll(pos == PartOfSpeech.NUMBER, 1)  # as 国 in 77国集团
-    inside = CONTENT[pos] | is_prefix | ((pos == PartOfSpeech.OF) & ~is_han & NOUNS[np.roll(pos, 1)])
-    ends = np.where(is_han, CONTENT[pos], _MAY_END[pos])
-    found = find_phrases(texts, inside, _MAX_WORDS, (CONTENT[pos] | is_prefix) & ~is_measure, ends)
-    chinese = is_han[found.last]
-    is_plain = (
-        _MAY_END[pos[found.last]]
-        & (found.sum_over_words(is_prefix) == 0)
-        & (_MAY_START[pos[found.first]] | ~chinese)
-    )
-    # Chinese has few stop words, and so many more runs.
-    is_early = texts.place[found.first] < np.where(chinese, _LEAD // 2, _LEAD)
-    is_word = (found.length == 1) & (texts.sizes[found.document] < 10 * _LEAD)
-    is_number = (found.length == 1) & (pos[found.first] == PartOfSpeech.NUMBER) & ~chinese
-    fits = (found.characters > 1) & (~chinese | (found.width <= _MAX_WIDTH)) & ~is_number
-    return found.where(
-        fits & ((found.count > 1) | texts.in_title[found.first] | (is_plain & (is_early | is_word)))
-    )
 
 
 def signals(found: Phrases, background: Background) -> Iterator[Signal]:
@@ -68,6 +44,8 @@ def signals(found: Phrases, background: Background) -> Iterator[Signal]:
     yield from _uses(found)
     yield from _edges(found)
     yield from _form(found)
+    yield from _names(found)
+    yield from _genre(found)
     yield from _words(found, background)
     yield from _corpus(found, background)
 
@@ -84,7 +62,7 @@ def _uses(found: Phrases) -> Iterator[Signal]:
     yield "count", np.log(found.count, dtype=np.float32)
     yield "repeated", found.count > 1
     yield "in_title", in_title
-    yield "in_lead", np.log1p(found.sum_over_uses(texts.place[found.firsts] < _LEAD), dtype=np.float32)
+    yield "in_lead", np.log1p(found.sum_over_uses(texts.place[found.firsts] < LEAD), dtype=np.float32)
     yield "place", np.log(place + 3, dtype=np.float32) - 3
     yield "relative_place", place / size
     yield "spread", (last_place - place) / size
@@ -96,7 +74,7 @@ def _edges(found: Phrases) -> Iterator[Signal]:
     A whole phrase stands between other kinds of words, and a fragment beside the rest of itself.
     """
     texts, count = found.texts, found.count
-    opens, closes = ~_IN_NOUN_PHRASE[texts.pos[found.firsts - 1]], ~NOUNS[texts.pos[found.lasts + 1]]
+    opens, closes = ~IN_NOUN_PHRASE[texts.pos[found.firsts - 1]], ~NOUNS[texts.pos[found.lasts + 1]]
     alone = ~CONTENT[texts.pos[found.firsts - 1]] & ~CONTENT[texts.pos[found.lasts + 1]]
     whole = found.sum_over_uses(opens & closes)
     yield "opens", found.sum_over_uses(opens) / count
@@ -132,12 +110,15 @@ def _acronyms(texts: Texts) -> Bools:
 def _form(found: Phrases) -> Iterator[Signal]:
     """Yield the signals of a phrase's length and capitals, and of the parts of speech in and beside it."""
     texts, traits = found.texts, found.texts.traits
-    for length in range(2, _MAX_WORDS + 1):
+    for length in range(2, MAX_WORDS + 1):
         yield f"words_{length}", found.length >= length
     chinese = texts.of_words(texts.table.ends_han)[found.last]
     yield "chinese", chinese
     for width in (3, 4, 5, 7):
         yield f"width_{width}", chinese & (found.width >= width)
+    is_character = texts.of_words(texts.table.ends_han & (texts.table.characters == 1))
+    yield "first_character", is_character[found.first]
+    yield "last_character", is_character[found.last]
     yield "letters", ~chinese * np.log(found.characters / found.length / 6, dtype=np.float32)
     beside_lower_case = (traits[found.firsts - 1] | traits[found.lasts + 1]) & LOWER_CASE != 0
     in_prose = (
@@ -150,7 +131,7 @@ def _form(found: Phrases) -> Iterator[Signal]:
     yield "plural", found.sum_over_uses(traits[found.lasts] & PLURAL != 0) / found.count
     hyphens = texts.of_words(np.array(["-" in word for word in texts.folded], np.bool_))
     yield "hyphen", found.sum_over_words(hyphens) > 0
-    yield "holds_stop", found.sum_over_words(_MAY_BE_PREFIX[texts.pos]).clip(max=2)
+    yield "holds_stop", found.sum_over_words(MAY_BE_PREFIX[texts.pos]).clip(max=2)
     yield "holds_of", found.sum_over_words(texts.pos == PartOfSpeech.OF)
     yield (
         "holds_verb",
@@ -161,7 +142,7 @@ def _form(found: Phrases) -> Iterator[Signal]:
     ]
     yield "holds_stray", found.sum_over_words(misfits).clip(max=2)
     for side, tokens, pos in (
-        ("first", found.first, CONTENT | _MAY_BE_PREFIX),
+        ("first", found.first, CONTENT | MAY_BE_PREFIX),
         ("last", found.last, CONTENT),
         ("before", found.first - 1, among(*PartOfSpeech)),
         ("after", found.last + 1, among(*PartOfSpeech)),
@@ -169,6 +150,33 @@ def _form(found: Phrases) -> Iterator[Signal]:
         own = texts.pos[tokens]
         names = (f"{side}_{name}" for name in compress(_POS_NAMES, pos))
         yield from zip(names, np.flatnonzero(pos).astype(np.uint8)[:, None] == own, strict=True)
+
+
+def _names(found: Phrases) -> Iterator[Signal]:
+    """Yield the signals of proper names: whether a phrase cuts one, is named in passing, or is only a speaker."""
+    texts, count = found.texts, found.count
+    is_name, continues = texts.pos == PartOfSpeech.NAME, continues_name(texts)
+    name_words = found.sum_over_words(is_name)
+    cuts_start, cuts_end = continues[found.firsts], continues[found.lasts + 1]
+    yield "name", name_words / found.length
+    yield "cuts_name_start", found.sum_over_uses(cuts_start) / count
+    yield "cuts_name_end", found.sum_over_uses(cuts_end) / count
+    # Two or more words of a name may be one themselves, as in "Consul-General Louis Schwartz".
+    may_be_name = (name_words == found.length) & (found.length > 1)
+    yield "piece_of_name", (found.sum_over_uses(cuts_start | cuts_end) == count) & ~may_be_name
+    is_aside = (name_words == 1) & (found.length == 1) & (texts.place[found.first] > _OPENING)
+    is_aside &= ~texts.of_words(texts.table.ends_han)[found.first]
+    speaks = texts.of_words(is_listed(texts.table.keys, _SPEECH_VERBS))
+    yield "named_once", is_aside & (count == 1)
+    yield "speaker", is_aside & (found.sum_over_uses(speaks[found.firsts - 1] | speaks[found.lasts + 1]) > 0)
+
+
+def _genre(found: Phrases) -> Iterator[Signal]:
+    """Yield the shares of some parts of speech in the document, which tell a news story from a paper."""
+    texts = found.texts
+    for pos, usual_share in _GENRE_SHARES.items():
+        shares = texts.by_document(texts.pos == pos) / (texts.sizes + 20) / usual_share
+        yield f"share_{pos.name.lower()}", shares.clip(max=3).astype(np.float32)[found.document]
 
 
 def _words(found: Phrases, background: Background) -> Iterator[Signal]:
