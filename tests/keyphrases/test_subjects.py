@@ -24,7 +24,7 @@ def phrases_of(keyphrases):
 def stories(count):
     chance = random.Random(0)
     return [
-        {"id": str(number), "text": f"{ordinary(chance)}. {ordinary(chance)}, a tidal lagoon. {FOOTER}."}
+        {"id": str(number), "text": f"{ordinary(chance)}. {ordinary(chance)} by a tidal lagoon. {FOOTER}."}
         for number in range(count)
     ]
 
