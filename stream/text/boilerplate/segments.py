@@ -8,6 +8,7 @@ import numpy as np
 from phrasetide.support.arrays import Bytes, Chars
 from phrasetide.support.jit import helper
 from phrasetide.text.characters import DIGIT, HAN, INVISIBLE, LETTER, LOWER, MARK, NEWLINE, SPACE, UPPER
+from phrasetide.text.word_rules import is_hangul
 
 # The kinds of mark. NO_MARK is also what the edge of a title or a body has.
 NO_MARK, COLON, OPENING, PAUSE, CLOSING, BAR = range(6)
@@ -54,7 +55,14 @@ def mark_at(chars: Chars, kinds: Bytes, plain: Chars, at: int) -> int:
     """Tell which kind of mark a character that is no part of a word makes, if any."""
     kind, before, after = kinds[chars[at]], kinds[chars[at - 1]], kinds[chars[at + 1]]
     if kind == SPACE:  # Chinese has spaces between clauses, and around a number or a foreign word
-        return PAUSE if before == HAN and HAN in (after, kinds[chars[at + 2]]) and after != DIGIT else NO_MARK
+        return (
+            PAUSE
+            if before == HAN
+            and HAN in (after, kinds[chars[at + 2]])
+            and after != DIGIT
+            and not is_hangul(chars[at - 1])
+            else NO_MARK
+        )
     if kind == NEWLINE:  # a line that was only wrapped goes on in lower case
         return NO_MARK if after == LOWER else PAUSE
     symbol = plain[chars[at]]
