@@ -35,6 +35,7 @@ from phrasetide.state.window import Window
 from phrasetide.support.arrays import Longs
 from phrasetide.support.clock import SYSTEM_CLOCK, Clock
 from phrasetide.support.errors import SettingsError
+from phrasetide.text.boilerplate.remover import BoilerplateRemover
 from phrasetide.text.characters import characters
 from phrasetide.text.fold import fold, word_forms
 from phrasetide.text.languages.chinese import Segmenter, parse_user_dictionary
@@ -167,6 +168,10 @@ class Engine:
         self.settled_window().restore(saved)
         self._pipeline.resume(saved.boilerplate)
         self.ingester.advance(time.now)
+
+    def copy_of_boilerplate(self) -> BoilerplateRemover | None:
+        """Copy what is known of boilerplate, or give None if boilerplate is kept."""
+        return self._pipeline.copy_of_boilerplate()
 
     def take_changes(self) -> Changes:
         """Hand over what the next checkpoint must store to catch up with the window."""

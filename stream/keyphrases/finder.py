@@ -80,8 +80,8 @@ class KeyphraseFinder:
         self._lists = [ListFiles(Settings(block=block), self.segmenter)]
         self._lists += [engine.lists] if engine else []
         self._blocklist: tuple[object, Blocklist] = ((), Blocklist())
-        keep_copies = keep_copies or bool(engine and engine.settings.keep_copies)
-        self.boilerplate = None if keep_copies else BoilerplateRemover()
+        known = engine.copy_of_boilerplate() if engine else BoilerplateRemover()
+        self.boilerplate = None if keep_copies else known
         """What is known of boilerplate, unless that is kept. It may be replaced."""
         self._labelled = self._read_labels(train) if train is not None else []
         self._corpus = None if corpus is None else self.corpus_of(self._sample(self._content(corpus)))

@@ -126,7 +126,7 @@ class Runner:
         migrate(store, state, engine, inputs.sources)
         self._committer.memories = state.attach_memories(store)
         if self._keyphrases:
-            self._keyphrases.flush(learn_from=engine.view())
+            self._keyphrases.resume(engine)
         if (
             state.time.is_present
             and state.window

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from phrasetide.engine.engine import Engine
 from phrasetide.engine.view import WindowView
 from phrasetide.keyphrases.background import Background
 from phrasetide.keyphrases.documents import documents_of
@@ -45,6 +46,11 @@ class KeyphraseOutput:
         self._waits_for_ever = waits_for_ever
         self._pipeline = Pipeline()
         self._view: WindowView | None = None
+
+    def resume(self, engine: Engine) -> None:
+        """Go on from what a restored engine knows of phrases and of boilerplate."""
+        self._finder.boilerplate = engine.copy_of_boilerplate()
+        self.flush(learn_from=engine.view())
 
     def offer(self, batch: Batch) -> None:
         """Start on the documents of a batch that has been counted."""

@@ -6,7 +6,7 @@ import pytest
 from in_process import replay, snapshots
 from support import ordinary, published, write_lines
 
-from phrasetide import Extractor
+from phrasetide import Extractor, Miner
 from phrasetide.keyphrases.methods.candidates import candidates
 from phrasetide.keyphrases.names import with_names
 from phrasetide.keyphrases.parts_of_speech import PartOfSpeech
@@ -115,3 +115,15 @@ def test_the_command_and_a_run_leave_out_a_footer(tmp_path):
     replay(path, "--tagged", tmp_path / "tagged")
     lines = published(tmp_path / "tagged")
     assert "Gazette" in str(lines[0]) and "Gazette" not in str(lines[2:])
+
+
+def test_a_miner_and_a_restarted_run_know_their_boilerplate(tmp_path):
+    *earlier, last = stories(13)
+    miner = Miner(window="all")
+    miner.add(earlier)
+    assert "Gazette" not in str(Extractor(corpus=miner).extract(last, top=50))
+    path, tagged = write_lines(tmp_path / "feed.jsonl", earlier), tmp_path / "tagged"
+    replay(path, "--state", tmp_path / "state", "--tagged", tagged)
+    replay(write_lines(path, [last], "a"), "--state", tmp_path / "state", "--tagged", tagged)
+    line = published(tagged)[-1]
+    assert line["id"] == last["id"] and "Gazette" not in str(line)

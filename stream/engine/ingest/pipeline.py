@@ -66,6 +66,10 @@ class IngestPipeline:
         """Go on from what a checkpoint knows of boilerplate."""
         self._boilerplate = self._boilerplate and BoilerplateRemover(boilerplate)
 
+    def copy_of_boilerplate(self) -> BoilerplateRemover | None:
+        """Copy what is known of boilerplate, or give None if boilerplate is kept."""
+        return self._boilerplate and BoilerplateRemover(self._boilerplate.to_bytes())
+
     def take_boilerplate(self) -> bytes:
         """Give what a checkpoint must store of boilerplate, or nothing if that is the same as at the last call."""
         has_learnt, self._has_learnt = self._has_learnt, False
