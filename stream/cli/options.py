@@ -168,7 +168,7 @@ ranking = together(
         show_default="built in",
     ),
     option("--memory", default=Settings.memory, metavar="SIZE", help="The most that the process may use."),
-    option("--keep-copies", is_flag=True, help="Count every repeat of a text."),
+    option("--keep-copies", is_flag=True, help="Count every repeat of a text, and boilerplate too."),
 )
 workers = together(
     option(

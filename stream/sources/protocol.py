@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from pathlib import PurePath
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import msgspec
@@ -44,6 +45,14 @@ class Position(msgspec.Struct, eq=False, tag_field="kind", tag="plain"):
         'news.csv, line 7'
         """
         return f"{self.name}, line {place}"
+
+    def input_name(self) -> str:
+        """Name the input for readers of the results, who are shown no path and no address.
+
+        >>> Position("/home/ann/news.csv").input_name()
+        'news.csv'
+        """
+        return PurePath(self.name).name
 
     def counts(self) -> list[int]:
         """List the numbers in it that cannot be negative, so that a damaged state can be refused."""
@@ -133,8 +142,11 @@ class Batch:
 
     def sources_or_inputs(self) -> list[str]:
         """List each record's source, or its input's name if it has none."""
+        positions = self.positions.tolist()
+        names = {position: position.input_name() for position in set(positions)}
         return [
-            source or position.name for source, position in zip(self.sources, self.positions, strict=True)
+            source or names[position]
+            for source, position in zip(self.sources.tolist(), positions, strict=True)
         ]
 
     def __len__(self) -> int:

@@ -5,8 +5,11 @@ import io
 import numpy as np
 
 from phrasetide.sources.documents import Fields
+from phrasetide.sources.feeds.memory import FeedPosition
+from phrasetide.sources.feeds.names import position_name
 from phrasetide.sources.feeds.secrets import Secrets
 from phrasetide.sources.files.reader import Reader
+from phrasetide.sources.kafka.identity import PartitionPosition
 from phrasetide.sources.protocol import Batch, Position
 
 SOURCES = [
@@ -16,6 +19,9 @@ SOURCES = [
     ({"source": '<a href="https://app.test">Web App</a>', "link": "https://posts.test/1"}, "posts.test"),
     ({"source": float("nan"), "url": "https://user:key@WWW.Example.org:8443?q=a/b"}, "example.org"),
     ({"source": "https://example.org/feed?key=1"}, "example.org"),
+    ({"source": "ftp://bob:hunter2@h.org/x?key=SECRET"}, "h.org"),
+    ({"source": "jdbc:mysql://bob:hun/ter2@h.org/x"}, None),
+    ({"source": "file:///home/bob/x"}, None),
     ({"_source": {"title": "A headline"}, "url": "/relative"}, None),
     ({}, None),
 ]
@@ -28,7 +34,7 @@ def test_a_record_has_the_same_source_alone_and_among_others():
             [
                 Batch.of(
                     Fields(None, None).read(rows, "in"),
-                    Position("in"),
+                    Position("/home/ann/in"),
                     range(len(rows)),
                     np.arange(len(rows)),
                 )
@@ -45,6 +51,14 @@ def test_a_feed_in_a_file_gives_its_items_sources_and_its_title():
         <item><title>Two</title><link>https://b.test/2</link></item></channel></rss>"""
     (batch,) = Reader(io.BufferedReader(io.BytesIO(data)), "in", Position("in"), Fields(None, None), None)
     assert dict(zip(batch.texts, batch.sources, strict=True)) == {"One": "Post & Mail", "Two": "Digest of …"}
+
+
+def test_a_feed_is_named_by_its_host_and_a_partition_by_its_topic():
+    feed = FeedPosition(position_name("https://bob:hunter2@example.org/t0k3n/feed?key=1"))
+    assert (feed.input_name(), PartitionPosition("kafka:news/3").input_name()) == (
+        "example.org",
+        "kafka:news",
+    )
 
 
 def test_a_key_in_an_items_source_is_hidden():

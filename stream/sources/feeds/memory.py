@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, Self
+from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
@@ -148,6 +149,9 @@ class FeedPosition(Position, eq=False, tag="feed"):
     def describe(self, place: int) -> str:
         title = self.recall().title
         return f"{title} ({self.name}), item {place}" if title else f"{self.name}, item {place}"
+
+    def input_name(self) -> str:
+        return urlsplit(self.name).hostname or ""
 
     def split_memory(self) -> tuple[Self, bytes]:
         return msgspec.structs.replace(self, memory=b""), self.memory

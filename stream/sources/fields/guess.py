@@ -8,10 +8,12 @@ from typing import Any
 
 from phrasetide.sources.fields import names
 from phrasetide.sources.fields.columns import Columns, Row
-from phrasetide.sources.fields.values import as_text, has_letters, is_prose, is_time
+from phrasetide.sources.fields.values import as_text, has_letters, is_epoch, is_prose, is_time
 
 MAX_DEPTH = 4
 _MAX_SCANNED_KEYS = 50
+_MIN_BODY_BYTES = 100
+_MIN_BODY_IN_TITLES = 3
 _WORDLESS = {int, float, bool, datetime, type(None)}
 _OTHER_ROLES = (names.TITLE, names.AUTHOR, names.ID, names.URL, names.SOURCE, names.KEYPHRASES)
 
@@ -60,11 +62,11 @@ def may_hold_text(columns: Columns) -> bool:
     return False
 
 
-def guess_text(row: Row, *, has_title: bool) -> dict[str, str]:
+def guess_text(row: Row, title: str = "", *, takes_short: bool = False) -> dict[str, str]:
     """Pick the fields that hold prose, by their paths.
 
-    All of them are taken, since the longest is not the same one in every record. A record with no title and no
-    prose gives its longest field of a few words.
+    All of them are taken, since the longest is not the same one in every record. With `takes_short`, a record
+    with no prose gives its longest field of a few words.
     """
     found: dict[str, str] = {}
     short = {}
@@ -72,11 +74,31 @@ def guess_text(row: Row, *, has_title: bool) -> dict[str, str]:
         if isinstance(value, list) and value and is_prose(value[0]):
             value = as_text(value)
         if isinstance(value, str) and is_spare(key) and key not in names.TIME and value not in found.values():
+            if title and not _may_follow(title, path, key, value):
+                continue
             if is_prose(value) or (names.TEXT_HINTS.end(key) and has_letters(value)):
                 found[path] = value
-            elif not has_title and is_prose(value, min_words=2):
+            elif takes_short and is_prose(value, min_words=2):
                 short[path] = value
     return found or dict(sorted(short.items(), key=lambda item: -len(item[1]))[:1])
+
+
+def _may_follow(title: str, path: str, key: object, value: str) -> bool:
+    """Whether a field beside a title may be the body. Most that have a few words are a section or a publisher."""
+    if names.TEXT_HINTS.end(key):
+        return not _is_related(path)
+    if path != str(key):
+        return False
+    if names.SUMMARY_HINTS.end(key):
+        return not names.RELATED.occur_in(key)
+    return (
+        len(value) > _MIN_BODY_IN_TITLES * len(title)
+        and len(value.encode(errors="replace")) >= _MIN_BODY_BYTES
+    )
+
+
+def _is_related(path: str) -> bool:
+    return any(map(names.RELATED.end, path.split(".")[:-1]))
 
 
 def may_hold_time(columns: Columns) -> bool:
@@ -92,10 +114,17 @@ def guess_time(row: Row) -> tuple[str, Any] | None:
     found = [
         (rank, path, value)
         for path, key, value in leaves(row)
-        if (rank := _time_rank(key)) is not None and is_time(value)
+        if (rank := _time_rank(key)) is not None and is_time(value) and not _is_related(path)
+        if _names_a_time(key) or not is_epoch(value)  # a phone number or an ISBN looks the same
     ]
-    # A number under a name that says nothing may be anything, so a written date comes first.
-    return min(found, key=lambda each: (each[0], str(each[2]).isdecimal()))[1:] if found else None
+    return min(found, key=lambda each: (each[0], is_epoch(each[2])))[1:] if found else None
+
+
+@lru_cache(maxsize=4096)
+def _names_a_time(key: object) -> bool:
+    """Whether the name alone says that a field is a time, as `sent` does, but not `bytes_sent`."""
+    is_hinted = names.TIME_HINTS.occur_in(key) or names.LATER_TIMES.occur_in(key)
+    return key in names.TIME or (is_hinted and not names.LABELS.occur_in(key))
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """Find each record's title, body and time: where the user says, else by their usual names, else by their looks."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from phrasetide.sources.fields import names
@@ -65,12 +66,15 @@ class Layout:
             choice.bodies.clear()
             bodies = columns.first(self.text, self._as_bodies, choice.bodies)
             lacking = self._lacking(columns, bodies)
-        titles = columns.first(names.TITLE, self._as_titles, choice.titles)
+        titles = columns.first(names.HEADLINE, self._as_titles, choice.titles)
         for index in lacking:
-            if guessed := guess_text(columns.rows[index], has_title=bool(titles and titles[index])):
+            row, title = columns.rows[index], str(titles[index] or "") if titles else ""
+            if guessed := guess_text(row, title, takes_short=not (title or self.has_title(row))):
                 bodies = bodies or [None] * len(rows)
                 bodies[index] = "\n\n".join(without_removed(list(guessed.values())))
                 choice.bodies.extend(guessed)
+        if names.SUBJECT.among(columns.keys):
+            titles = self._with_subjects(columns, titles, bodies, choice.titles)
         stamps = self._stamps(given if self.named_time else columns, choice.times) if self.is_dated else []
         return Found(columns, titles, bodies, stamps, choice)
 
@@ -91,6 +95,11 @@ class Layout:
     def has_title(self, row: Row) -> bool:
         return any(isinstance(as_text(row[key]), str) for key, _ in names.TITLE.among(row))
 
+    def is_headed(self, row: Row) -> bool:
+        """Whether a record has a title or a description of its own that is filled in."""
+        keys = (*names.TITLE.among(row), *self.plain_text.among(row))
+        return any(has_letters(as_text(row[key])) for key, _ in keys)
+
     def envelope(self, row: Row, among: Names | None = None) -> list[Any] | None:
         """Find the keys that lead to the nearest object with a body, as `tweet` does in `{"tweet": {"text": …}}`."""
         level: list[tuple[list[Any], Row]] = [([], row)]
@@ -110,16 +119,38 @@ class Layout:
         return titled
 
     def _opened(self, row: Row, envelopes: list[str]) -> Row:
-        """Lift the fields in a record's envelopes to its top."""
-        if not (path := self.envelope(row)):
+        """Lift the fields in a record's envelopes to its top, but for those that it has itself."""
+        is_headed = self.is_headed(row)
+        if not (path := self.envelope(row, self.firm_text if is_headed else None)):
             return row
         envelopes.append(".".join(map(str, path)))
         merged, inner = dict(row), row
         for key in path:
             inner = inner[key]
-            del merged[key]
+            merged.pop(key, None)
+            own = {
+                name: value for name, value in merged.items() if _is_filled(value) and name not in self.text
+            }
             merged |= inner
+            if is_headed:
+                roles = set(map(_role, own))
+                merged = {name: value for name, value in merged.items() if _role(name) not in roles}
+            merged |= own
         return merged
+
+    def _with_subjects(
+        self, columns: Columns, titles: list[Any], bodies: list[Any], used: list[str]
+    ) -> list[Any]:
+        """Take the subject for the title of a mail, and of a record with no other text."""
+        mail = {key for key, _ in names.MAIL.among(columns.keys)}
+        blank = [None] * len(columns.rows)
+        rows = [
+            row if not title and (not mail.isdisjoint(row) or not (body or self.has_body(row))) else {}
+            for row, title, body in zip(columns.rows, titles or blank, bodies or blank, strict=True)
+        ]
+        if not (subjects := Columns(rows).first(names.SUBJECT, self._as_titles, used)):
+            return titles
+        return [subject or title for subject, title in zip(subjects, titles or blank, strict=True)]
 
     def _lacking(self, columns: Columns, bodies: list[Any]) -> Sequence[int]:
         """List the rows that have no field for their body, if they could have one under another name."""
@@ -168,6 +199,17 @@ class Layout:
                     path, stamps[index] = guessed
                     used.append(path)
         return stamps
+
+
+@lru_cache(maxsize=4096)
+def _role(key: object) -> object:
+    """Give a value that is the same for all the names of one role."""
+    roles = (names.TITLE, names.TIME, names.AUTHOR, names.ID, names.URL)
+    return next((role for role in roles if key in role), key)
+
+
+def _is_filled(value: object) -> bool:
+    return bool(value) if isinstance(value, str) else not is_missing(value)
 
 
 def _as_texts(column: list[Any]) -> list[Any]:

@@ -80,12 +80,19 @@ FIRM_TEXT = Names(*_BODIES)
 """The names that only a document has. An API's reply may have a `message` too, and a collection a `description`."""
 TEXT = Names(
     *_BODIES,
-    *"description message msg comment review tweet post article 评论 评价 留言 微博 博文".split(),
-    *"abstract summary excerpt caption snippet 摘要 简介 描述 tokens".split(),
+    *"description review tweet post article 评价 微博 博文 abstract summary 摘要".split(),
+    *"message msg comment 评论 留言".split(),  # beside an abstract, these are a status or a remark
+    *"excerpt caption snippet 简介 描述 tokens".split(),
 )
 PLAIN_TEXT = Names(*_PLAIN_BODIES, "description")
 """The names that mean the text whatever they hold. Under the others, such as 评论, a number is a count."""
-TITLE = Names(*"title headline web_title subject 标题 標題 文章标题 新闻标题 帖子标题 题目".split())
+_HEADLINES = "title headline web_title 标题 標題 文章标题 新闻标题 帖子标题".split()
+_SUBJECTS = ("subject", "题目")
+HEADLINE = Names(*_HEADLINES)
+SUBJECT = Names(*_SUBJECTS)
+"""The names that mean a title in a mail, but a category or a question in most other records."""
+MAIL = Names("body", "from", "to", "sender", "发件人", "收件人")
+TITLE = Names(*_HEADLINES, *_SUBJECTS)
 TIME = Names(
     *"time timestamp created_at published published_at pubdate".split(),
     *"date_gmt date_unixtime date".split(),  # beside these two, `date` is a local time with no zone
@@ -110,17 +117,28 @@ RECORD_LISTS = Names(
 REPLIES = ("comments", "replies")
 
 TEXT_HINTS = Hints("text txt content body message comment review feedback answer 正文 内容 文本 评论 留言")
+SUMMARY_HINTS = Hints(
+    "description desc summary abstract excerpt snippet paragraph lead lede teaser standfirst subtitle intro "
+    "overview synopsis plot story article 摘要 简介 描述 导语"
+)
 TIME_HINTS = Hints(
-    "time timestamp date datetime day created published posted sent ts t dt ctime epoch utc when at 时间 日期 時間"
+    "time timestamp date datetime day created published posted sent ts t dt ctime epoch utc when at "
+    "unix unixtime addtime pubtime posttime dateline stamp 时间 日期 時間"
 )
 LATER_TIMES = Hints(
     "updated modified edited crawl crawled scraped retrieved fetched indexed 更新 修改 采集 爬取"
 )
-OTHER_TIMES = Hints("birth birthday dob joined registered expires expiry due deadline 生日 出生 注册 截止")
+OTHER_TIMES = Hints(
+    "birth birthday born dob death died join joined registered registration signup hire hired since founded "
+    "established built release released premiere launch air expires expiry expiration due deadline until "
+    "duration elapsed spent 生日 出生 注册 入职 成立 上映 上市 发行 生产 截止 到期"
+)
+"""The words in the names of times that belong to a person or a thing, and not to the text about it."""
 LABELS = Hints(
     "id ids uid mid no number count size bytes amount price total phone url uri link path name names tag tags "
     "label labels category categories topic topics type status address location place agent ua alt about bio "
-    "signature error copyright license 编号 数 量 名 名称 昵称 标签 话题 分类 地址 位置 地点 工具 来源 签名 链接"
+    "signature error copyright license disclaimer "
+    "声明 编号 数 量 名 名称 昵称 标签 话题 分类 地址 位置 地点 工具 来源 签名 链接"
 )
 """The ends of names whose fields hold neither a body nor a time, whatever their values look like."""
 OWNERS = Hints("user author account owner member profile channel guild 用户 作者")
@@ -129,6 +147,10 @@ ASIDES = Hints(
     "embed embeds attachments media card blocks reply errors"
 )
 """With `OWNERS`, the words in the names of what a record holds beside its own text, such as its author's profile."""
+RELATED = Hints(
+    "image photo picture thumbnail category section feed site publisher movie film book product company"
+)
+"""The words in the names of objects that describe something else, with texts and times of their own."""
 POSTS = Hints("post posts messages comments reviews tweets")
 BORROWED = Hints("flair quoted retweeted parent")
 """The words in the names of texts that someone else has written."""

@@ -8,7 +8,7 @@ from phrasetide.sources.fields import names
 from phrasetide.sources.fields.columns import Columns, Row
 from phrasetide.sources.fields.guess import has_other_role, leaves, may_enclose
 from phrasetide.sources.fields.layout import Found, Layout
-from phrasetide.sources.fields.values import as_text, is_prose, is_time
+from phrasetide.sources.fields.values import as_text, has_letters, is_prose, is_time
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +74,13 @@ class Notes:
     def _note_texts(self, origin: str, row: Row, title: str, body: str) -> None:
         for path, key, value in leaves(row):
             if has_other_role(key) and key not in names.TITLE:
+                continue
+            if key in names.SUBJECT and has_letters(value) and value not in f"{title} {body}":
+                self.say(
+                    origin,
+                    "passing over {}, which is a title only in a mail; to count it, name it 'title'",
+                    [path],
+                )
                 continue
             if isinstance(value, list) and may_enclose(key) and (inner := self._text_in(value)):
                 value, message = inner, "passing over the texts in {}; to count them, save each as a record"

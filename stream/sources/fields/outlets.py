@@ -1,12 +1,13 @@
 """Name the source of each document: the outlet that has published it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
 _MAX_CHARACTERS = 200
-_WEB = ("https://", "http://", "HTTPS://", "HTTP://")
+_URL = re.compile(r"\s*+[A-Za-z][\w+.:-]{0,40}://([^/]*)", re.ASCII)
 
 
 def sources_of(given: Sequence[Any], urls: Sequence[Any]) -> list[str | None]:
@@ -33,11 +34,11 @@ def _name(source: object) -> str | None:
     # Twitter's is a link to the app that was used for posting.
     if not isinstance(source, str) or source.startswith("<a "):
         return None
-    return _host(source) or " ".join(source[:_MAX_CHARACTERS].split()) or None
+    return _host(source) if _URL.match(source) else " ".join(source[:_MAX_CHARACTERS].split()) or None
 
 
 def _host(url: object) -> str | None:
-    return _bare(url.split("/", 3)[2]) if isinstance(url, str) and url.startswith(_WEB) else None
+    return _bare(found[1]) if isinstance(url, str) and (found := _URL.match(url)) else None
 
 
 @lru_cache(maxsize=4096)
@@ -45,4 +46,6 @@ def _bare(authority: str) -> str | None:
     """Take the host out of what follows a URL's "//"."""
     host = authority.partition("?")[0].partition("#")[0].rpartition("@")[2].strip().lower()
     name, colon, port = host.rpartition(":")
-    return (name if colon and port.isdecimal() else host).removeprefix("www.") or None
+    if colon and not host.endswith("]"):
+        host = name if port.isdecimal() or not port else ""  # else it is a password, cut at a "/" of its own
+    return host.removeprefix("www.") or None

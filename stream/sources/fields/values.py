@@ -130,6 +130,11 @@ def is_prose(value: object, min_words: int = 4) -> bool:
     return not is_time(value)
 
 
+def is_epoch(time: object) -> bool:
+    """Whether a value that `is_time` is a bare number."""
+    return bool(_EPOCH.fullmatch(time)) if isinstance(time, str) else isinstance(time, Real)
+
+
 def is_time(value: object) -> bool:
     """Whether it looks like a date with its year, or like an epoch time of our age.
 

@@ -33,8 +33,11 @@ _decode = json.JSONDecoder(strict=False).raw_decode
 class JsonValues:
     """The format that is an array of records, records one after another, or either of those inside wrappers."""
 
-    def __init__(self, name: str, fields: Fields) -> None:
+    def __init__(self, name: str, fields: Fields, first_line: int | None) -> None:
         self._name = name
+        self._first_line = first_line
+        """The line on which the first value starts. None if the values are in an array."""
+        self._layout = fields.layout
         self._notes = fields.notes
         self._wrappers = Wrappers(fields.layout)
 
@@ -57,7 +60,7 @@ class JsonValues:
                 if not name[2]:  # it may be a key or a value
                     break
                 stack[-1], end = within + _key_of(name[1]), name.end()
-            elif not (found := self._value(text, start, number, final, within, key)):
+            elif not (found := self._value(text, start, number, final, within, key, bool(stack))):
                 break
             else:
                 role, value, end = found
@@ -98,7 +101,7 @@ class JsonValues:
         raise self._broken(line, "it is malformed, or has no end")
 
     def _value(
-        self, text: str, start: int, line: int, final: bool, within: Role, key: str
+        self, text: str, start: int, line: int, final: bool, within: Role, key: str, is_nested: bool
     ) -> tuple[Role, Any, int] | None:
         """Give the role of the value at `start`, the value, and the place to go on from. None if more must arrive.
 
@@ -114,8 +117,9 @@ class JsonValues:
             raise self._broken(line, "nested too deeply, or with too long a number") from None
         if within is _LIST and end - start <= HEAD and self._wrappers.is_like_the_last(value):
             return _RECORD, value, end
+        is_first = not is_nested and line == self._first_line
         if end - start > HEAD and text[start] in "[{":
-            role = self._wrappers.role_of_head(text[start : start + HEAD], within, key)
+            role = self._wrappers.role_of_head(text[start : start + HEAD], within, key, is_alone=is_first)
             if role not in (Role.RECORD, Role.FRAME):
                 return role, None, start + 1
         is_at_end = len(text) - end < _MAX_LITERAL_CHARACTERS
@@ -124,6 +128,11 @@ class JsonValues:
         if problem or (is_at_end and not final and not isinstance(value, dict | list | str)):
             return None  # a number may go on
         role = self._wrappers.role(value, within, key)
+        is_only = is_first and _BETWEEN_VALUES.fullmatch(text, end)
+        if is_only and role != self._wrappers.role(value, is_alone=True):
+            if not final:
+                return None  # it is a record if another follows
+            role = Role.WRAPPER
         return role, value, start + 1 if role in (Role.LIST, Role.KEYED, Role.WRAPPER) else end
 
     def _note(self, role: Role, value: Any, stack: list[str]) -> None:
@@ -133,6 +142,8 @@ class JsonValues:
         path = [".".join(level[1:] for level in stack if level[0] == Role.WRAPPER)]
         if role != Role.OTHER:
             self._notes.say(self._name, "reading the records in {}", path)
+        elif self._layout.is_headed({stack[-1][1:]: value}):
+            self._notes.say(self._name, "passing over {}, which describes the records beside it", path)
         elif (
             isinstance(value, dict | list)
             and value

@@ -33,9 +33,10 @@ def find_header(lines: list[bytes], layout: Layout, is_table: bool) -> tuple[int
     A file that is not known to be a table is one only if its first line is a list of names.
     """
     texts = [line[:10_000].decode(errors="replace").replace("\r", "") for line in lines]
+    candidates = texts if is_table else texts[:1]
     tables = {
         delimiter: [
-            next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []) for text in texts
+            next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []) for text in candidates
         ]
         for delimiter in DELIMITERS
     }
@@ -54,19 +55,25 @@ def find_header(lines: list[bytes], layout: Layout, is_table: bool) -> tuple[int
     index, delimiter = max(found, key=merit)
     if is_table:
         return index, delimiter
-    return (index, delimiter) if _is_header(tables[delimiter][index], texts[0], layout) else None
+    return (index, delimiter) if _is_header(tables[delimiter][index], delimiter, texts, layout) else None
 
 
-def _is_header(cells: list[str], line: str, layout: Layout) -> bool:
-    """Whether a line is a list of names, as `review,rating` and `评论,时间` are, but not "Review, part two"."""
+def _is_header(cells: list[str], delimiter: str, lines: list[str], layout: Layout) -> bool:
+    """Whether the first line is a list of names, as `review,rating` and `评论,时间` are, but not "Review, part two"."""
     if len(cells) < 2 or any(len(cell.split()) > 3 for cell in cells):
         return False
     if any(_is_plain_name(cell, layout) for cell in cells):
         return True
+    line, below = lines[0], list(filter(str.strip, lines[1:-1]))  # the last may be cut short
+    is_label = bool(cells[0]) and any(
+        each.startswith(cells[0] + delimiter) and each != line for each in below[:1]
+    )
+    if is_label or (below and not any(delimiter in each for each in below)):
+        return False
     known = sum(_is_known(cell, layout) for cell in cells)
     is_terse = line.isascii() and not re.search("[,;|] ", line)
     if _text_columns(cells, layout):
-        return known > 1 or is_terse
+        return known > 1 or (is_terse and all(" " not in cell or _is_known(cell, layout) for cell in cells))
     is_hinted = any(names.TEXT_HINTS.end(cell) or names.TIME_HINTS.end(cell) for cell in cells)
     return len(cells) > 2 and (known > 1 or (is_terse and " " not in line and (known > 0 or is_hinted)))
 

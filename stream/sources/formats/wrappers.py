@@ -46,8 +46,11 @@ class Wrappers:
         """Whether a value is surely a record, were it in a list. This is far quicker than `role`."""
         return type(value) is dict and type(value.get(self._body_key)) is str
 
-    def role(self, value: Any, within: Role = Role.LIST, key: str = "") -> Role:
-        """Give the role of a value in a container of the role `within`, under `key` if that is an object."""
+    def role(self, value: Any, within: Role = Role.LIST, key: str = "", *, is_alone: bool = False) -> Role:
+        """Give the role of a value in a container of the role `within`, under `key` if that is an object.
+
+        An object with a title or a description is a wrapper only in another one, or if it `is_alone` in its file.
+        """
         if within == Role.OTHER or (within == Role.WRAPPER and not _may_hold(key, value)):
             return Role.OTHER
         if isinstance(value, list):
@@ -55,14 +58,18 @@ class Wrappers:
         if not isinstance(value, dict):
             return Role.RECORD if within == Role.LIST else Role.OTHER
         role = self._object_role(value)
+        if role == Role.WRAPPER and within != Role.WRAPPER and not is_alone and self._layout.is_headed(value):
+            return Role.RECORD
         if role == Role.RECORD and within == Role.WRAPPER:
             return role if may_enclose(key) and self._encloses_body(value) else Role.OTHER
         return role
 
-    def role_of_head(self, text: str, within: Role = Role.LIST, key: str = "") -> Role:
+    def role_of_head(
+        self, text: str, within: Role = Role.LIST, key: str = "", *, is_alone: bool = False
+    ) -> Role:
         """Give the role of a value of which only the start is known. A RECORD must be judged again when it is whole."""
         value = _closed(text)
-        role = self.role(value, within, key)
+        role = self.role(value, within, key, is_alone=is_alone)
         if isinstance(value, dict) and value and within != Role.OTHER:
             # Its records may come later, as after a long list of users.
             if role == Role.OTHER and _may_hold(key, value):
@@ -146,7 +153,7 @@ class Wrappers:
         )
 
     def _is_record(self, value: dict[str, Any]) -> bool:
-        return self._layout.envelope(value) is not None or bool(guess_text(value, has_title=True))
+        return self._layout.envelope(value) is not None or bool(guess_text(value))
 
     def _encloses_body(self, value: dict[str, Any]) -> bool:
         return self._layout.envelope(value, self._layout.firm_text) is not None

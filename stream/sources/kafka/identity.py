@@ -14,6 +14,9 @@ class PartitionPosition(Position, eq=False, tag="kafka"):
     def describe(self, place: int) -> str:
         return f"{self.name}, offset {place}"
 
+    def input_name(self) -> str:
+        return self.name.rpartition("/")[0]
+
 
 class Identity(NamedTuple):
     """A topic's id, and the offset and checksum of a witness: one record that was read. Not every broker has ids."""

@@ -108,7 +108,7 @@ RECORDS = {
     "unknown names": each(
         lambda text, iso, s: {"wer": "Ann Lee", "user_id": s - 9999, "bio": BIO, "was": text, "wann": iso}
     ),
-    "an unknown number": each(lambda text, _, s: {"updated": 7, "q": {"a": text}, "z": s}),
+    "a hinted number": each(lambda text, _, s: {"updated": 7, "q": {"a": text}, "qq": s - 999, "sent": s}),
 }
 
 
