@@ -20,9 +20,13 @@ class Columns:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
         self.keys: set[Any] = set().union(*rows)
+        self._string_keys: set[Any] = set()
+        """The keys under which `first` has met only strings."""
 
     def has_objects(self) -> bool:
         """Whether any field may hold further fields."""
+        if self.keys <= self._string_keys:
+            return False
         return not set(map(type, chain.from_iterable(row.values() for row in self.rows))) <= SCALARS
 
     def first(self, names: Names, clean: Cleaner | None = None, used: list[str] | None = None) -> list[Any]:
@@ -37,7 +41,10 @@ class Columns:
                 column = [dig(value, rest) for value in column]
             elif key == "_source":  # Elasticsearch keeps the whole record there
                 continue
-            column = without_missing(column)
+            if not rest and set(map(type, column)) == {str}:
+                self._string_keys.add(key)
+            else:
+                column = without_missing(column)
             column = clean(key, column) if clean else column
             before = merged
             if before:

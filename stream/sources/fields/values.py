@@ -52,7 +52,7 @@ def without_removed(texts: list[str]) -> list[str]:
     """Empty the texts that only say that they were taken down, as Reddit's `[removed]` does."""
     return [
         ""
-        if len(text) < _MAX_REMOVED_CHARACTERS and "[" in text and _REMOVED.fullmatch(text.strip())
+        if "[" in text and len(text) < _MAX_REMOVED_CHARACTERS and _REMOVED.fullmatch(text.strip())
         else text
         for text in texts
     ]
