@@ -23,6 +23,7 @@ from phrasetide.engine.story_tracker import StoryTracker
 from phrasetide.engine.view import WindowView
 from phrasetide.ranking.knowledge.files import read_knowledge
 from phrasetide.ranking.phrases.unlisted import table_depth
+from phrasetide.ranking.twins import with_other_readings
 from phrasetide.schema import Explanation, WindowSummary, timestamp
 from phrasetide.settings import MAX_WORKERS, Settings
 from phrasetide.sources.documents import Fields
@@ -110,7 +111,9 @@ class Engine:
         if self._tagger is None or self._tagger[0] != state:
             view = self.view()
             ranking = view.ranking(top)
-            folded = view.curated.readings(ranking.rows.tolist())
+            folded = with_other_readings(
+                [row.phrase for row in ranking.phrases], view.curated.readings(ranking.rows.tolist())
+            )
             self._tagger = (
                 state,
                 Tagger(ranking.phrases, folded, self.segmenter, self.settings.text_field),

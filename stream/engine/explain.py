@@ -154,7 +154,7 @@ def _verdict(view: WindowView, row: int, index: Longs, count: int, words: int, t
         )
         return Verdict("split", reason, count, min_count)
     if not row:
-        note = "" if settings.keep_copies else ", not counting copies"
+        note = "" if settings.keep_copies else ", not counting copies and boilerplate"
         return Verdict(
             "min_count", f"its count is {count}{note}, and {min_count} are needed", count, min_count
         )

@@ -42,9 +42,10 @@ class Curated(NamedTuple):
         spelt = zip(rows, spell(self.grams, rows), strict=True)
         return [self.aliases[row].name if row in self.aliases else text for row, text in spelt]
 
-    def folded(self, row: int) -> tuple[str, ...]:
-        """List the folded texts that count as a row."""
-        return self.aliases[row].folded if row in self.aliases else (key_text(self.grams.folded(row)),)
+    def searched(self, rows: list[int]) -> list[tuple[str, ...]]:
+        """List the folded texts that count as each row: those of its alias, or else its readings."""
+        read = zip(rows, self.readings(rows), strict=True)
+        return [self.aliases[row].folded if row in self.aliases else tuple(texts) for row, texts in read]
 
     def readings(self, rows: list[int]) -> list[set[str]]:
         """Give each row's own folded text, with any others that its spelling has in other languages."""
@@ -68,7 +69,7 @@ class Curated(NamedTuple):
         if len(keys):
             distinct = searched[firsts]
             aligned = table_counts(grams, keys) if grams.window_counts.max_error else totals[distinct]
-            phrases = [self.folded(row)[0] for row in rows[distinct].tolist()]
+            phrases = [key_text(grams.folded(row)) for row in rows[distinct].tolist()]
             totals[searched] = self.chinese.counts(phrases, aligned)[places]
         return totals
 

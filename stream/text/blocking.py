@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, groupby, pairwise
 from operator import itemgetter
@@ -20,6 +20,7 @@ from phrasetide.text.characters import FILLER
 from phrasetide.text.fold import fold
 from phrasetide.text.keys import key_text, word_keys
 from phrasetide.text.languages.chinese import ByCharacter
+from phrasetide.text.languages.stop_words import without_inflection
 from phrasetide.text.markup import strip_markup
 from phrasetide.text.tokenizer import source_spans, tokenize
 
@@ -39,6 +40,11 @@ _ESCAPE = re.compile(
     r"%(?:[0-7]H|[CD]HT|EHTT|F[0-4]TTT)".replace("T", "%[89AB]H").replace("H", "[0-9A-F]"), re.IGNORECASE
 )
 """One percent-encoded character of UTF-8."""
+_TURKISH_I = re.compile("[\u0130\u0131]|[Ii]\u0307")
+"""The dotted capital and the dotless small letter, which other languages write as a plain "I" and "i"."""
+_ARABIC_PARTICLES = [first + second for first in ("", "و", "ف") for second in ("", "ب", "ل", "ك")]
+"""The conjunctions and prepositions that are written as part of the next word."""
+_Fold = Callable[[list[str]], tuple[list[str], Ints]]
 
 
 class _Reading(NamedTuple):
@@ -66,8 +72,8 @@ class Blocklist:
     """
 
     def __init__(self, phrases: Iterable[str] = ()) -> None:
-        forms = [form for each in phrases for form in _forms(each)]
-        self._phrases = sorted(set(_folded(forms))) if forms else []
+        self._forms = forms = [form for each in phrases for form in _forms(each)]
+        self._phrases = sorted(set(_folded(forms, _fold_loosely))) if forms else []
         """The folded phrases, sorted. A space follows each word, so a phrase's first words are a prefix of it."""
         self._first_words = {phrase.partition(" ")[0] for phrase in self._phrases}
 
@@ -77,7 +83,8 @@ class Blocklist:
     @cached_property
     def keys(self) -> Hashes:
         """The keys that the blocked phrases have as N-grams."""
-        return word_keys([key_text(phrase.split(" ")[:-1]) for phrase in self._phrases]).keys
+        phrases = {*self._phrases, *_folded(self._forms, fold)} if self else ()
+        return word_keys([key_text(phrase.split(" ")[:-1]) for phrase in phrases]).keys
 
     def spans(self, texts: Sequence[str]) -> list[tuple[int, int, int]]:
         """Find each mention of a blocked phrase, as (number of the text, start, end). They may overlap."""
@@ -85,7 +92,7 @@ class Blocklist:
             return []
         readings = [(number, each) for number, text in enumerate(texts) for each in _readings(text)]
         sources = [reading.text for _, reading in readings]
-        tokens, words, names = _read(sources)
+        tokens, words, names = _read(sources, _fold_loosely)
         may_start = np.array([*map(self._first_words.__contains__, names), False])
         starts = np.flatnonzero(may_start[words.clip(-1)]).tolist()
         found = [(first, last) for first in starts for last in self._ends(words, names, first)]
@@ -148,15 +155,28 @@ class Blocklist:
             at += 1
 
 
-def _read(texts: Sequence[str]) -> tuple[Tokens, Ints, list[str]]:
+def _read(texts: Sequence[str], folding: _Fold) -> tuple[Tokens, Ints, list[str]]:
     """Tokenize, and give the tokens, the number of each one's folded word (negative for a break), and the words."""
-    tokens, vocabulary = tokenize(texts, ByCharacter(), "en"), Vocabulary(fold)
+    tokens, vocabulary = tokenize(texts, ByCharacter(), "en"), Vocabulary(folding)
     return tokens, vocabulary.words_of(vocabulary.intern(tokens)), vocabulary.words
 
 
-def _folded(phrases: Sequence[str]) -> Iterator[str]:
+def _fold_loosely(spellings: list[str]) -> tuple[list[str], Ints]:
+    """Fold words, with every kind of "i" as one letter, and with no Russian case endings."""
+    words, traits = fold([each if each.isascii() else _TURKISH_I.sub("i", each) for each in spellings])
+    return [_stem(word) if "а" <= word[-1] <= "я" else word for word in words], traits
+
+
+def _stem(word: str) -> str:
+    """Cut off endings until none is left, since a name such as "Вадим" looks as if it had one."""
+    while (stem := without_inflection(word)) != word:
+        word = stem
+    return word
+
+
+def _folded(phrases: Sequence[str], folding: _Fold) -> Iterator[str]:
     """Fold each phrase into words with a space after each. One with breaks inside is given with and without."""
-    tokens, words, names = _read(phrases)
+    tokens, words, names = _read(phrases, folding)
     for start, stop in pairwise(tokens.bounds.tolist()):
         if run := words[start + 1 : stop - 1].tolist():
             yield "".join(names[word] + " " for word in run if word >= 0)
@@ -164,9 +184,17 @@ def _folded(phrases: Sequence[str]) -> Iterator[str]:
 
 
 def _forms(phrase: str) -> set[str]:
-    """List the ways to write a phrase: as given, with its joints spaced or closed up, and with camel case split."""
+    """List the ways to write a phrase: as given, with its joints spaced or closed up, and with camel case split.
+
+    An Arabic one may also have particles in front.
+    """
     spaced = _JOINT.sub(" ", phrase)
-    return {phrase, spaced, _JOINT.sub("", phrase), _SEAM.sub(r"\g<0> ", spaced)}
+    forms = {phrase, spaced, _JOINT.sub("", phrase), _SEAM.sub(r"\g<0> ", spaced)}
+    arabic = [form for form in forms if "\u0621" <= form[:1] <= "\u064a"]
+    # The article loses its first letter after "ل".
+    stems = [(each, form) for each in _ARABIC_PARTICLES for form in arabic]
+    stems += [(each, form[1:]) for each, form in stems if each.endswith("ل") and form.startswith("ال")]
+    return forms | {each + form for each, form in stems}
 
 
 def _readings(text: str) -> Iterator[_Reading]:

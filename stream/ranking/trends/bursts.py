@@ -84,7 +84,7 @@ def find_bursts(
         return []
     rows, thresholds = rows[order], thresholds[order]
 
-    copied = scanner.postings(list(map(curated.folded, rows.tolist())), curated.chinese.units)
+    copied = scanner.postings(curated.searched(rows.tolist()), curated.chinese.units)
     latest = [each[each >= recent.first_document] for each in copied]
     expected = (curated.totals(rows)[:, 1] - [*map(len, latest)]).clip(0) * recent.exposure
     cap_authors = cap_authors and _has_many_authors(recent.authors)

@@ -22,21 +22,14 @@ from phrasetide.text.languages.profiles import (
     Profiles,
     profiles,
 )
-from phrasetide.text.languages.scripts import (
-    CHINESE_ONLY,
-    JAPANESE_ONLY,
-    WRITTEN_IN,
-    Script,
-    Scripts,
-    scripts,
-)
+from phrasetide.text.languages.scripts import WRITTEN_IN, Script, Scripts, scripts
 
 ENGLISH, CHINESE, JAPANESE, KOREAN, THAI = map(LANGUAGES.index, ("en", "zh", "ja", "ko", "th"))
 ABSENT = 255
 """The language of a script in which a document has no word."""
 
 _LATIN, _HAN, _KANA, _HANGUL, _THAI = (Script[name].value for name in "LATIN HAN KANA HANGUL THAI".split())
-_SCRIPTS = len(Script)
+_GREEK, _SCRIPTS = Script.GREEK.value, len(Script)
 _MAX_VOTERS = 60
 _FULL_VOTE, _CAPITAL_VOTE, _NAME_VOTE = 4, 2, 1
 _LETTER_EVIDENCE = 3 * NAT
@@ -124,6 +117,8 @@ def _detect(
             each = script.of[chars[np.uint64(max(start, 0))]]
             # Every language borrows Latin words, so those of other scripts count for more.
             sizes[each] += 1 if each <= _LATIN else 3 if each < _HAN else 2 * (ends[token] - start)
+        if sizes[_GREEK] and not _has_greek_word(text, first, stop, script.of):
+            sizes[_LATIN], sizes[_GREEK] = sizes[_LATIN] + 1, 0
         main = sizes[0] = 0
         for each in range(_LATIN, _SCRIPTS):
             if not sizes[each]:
@@ -157,6 +152,17 @@ def _survey(chars: Chars) -> tuple[bool, bool]:
         accents |= np.int32((char >= 0xC0) & (char < 0x2000))
         others |= np.int32((char >= 0x370) & ((char < 0x2000) | (char >= 0x3000)))
     return accents != 0, others != 0
+
+
+@helper
+def _has_greek_word(text: _Text, first: int, stop: int, script_of: Bytes) -> bool:
+    """Tell whether a word starts with two Greek letters. One alone is a symbol, as in "β-blockers"."""
+    chars, starts, _, _ = text
+    found = False
+    for token in range(first, stop):
+        start = max(starts[token], 0)
+        found |= script_of[chars[start]] == _GREEK and script_of[chars[start + 1]] == _GREEK
+    return found
 
 
 @helper
@@ -264,18 +270,20 @@ def _is_near_capital(text: _Text, token: int, step: int, kinds: Bytes) -> bool:
 def _is_japanese(text: _Text, first: int, stop: int, script: Scripts) -> bool:
     """Tell Japanese from Chinese, by kana and by the characters that only one of them uses.
 
-    Chinese borrows の, and single kana for emoticons, so those prove little.
+    Chinese borrows の, and single kana for emoticons, so those prove little. It also quotes names in kana,
+    so a long run of them proves no more than a short one, while Japanese has many runs.
     """
     chars, starts, ends, _ = text
     evidence = size = 0
     for token in range(first, stop):
         if script.of[chars[max(starts[token], 0)]] < _HAN:
             continue
-        size += ends[token] - starts[token]
+        run = 0
         for at in range(starts[token], ends[token]):
             char = chars[np.uint64(at)]
-            usage = script.usage[char]
-            evidence += (usage == JAPANESE_ONLY) - 2 * (usage == CHINESE_ONLY)
-            if script.of[char] == _KANA:
+            run = run + 1 if script.of[char] == _KANA else 0
+            size += run <= 2
+            evidence += script.usage[char] + (run == 2)
+            if run == 1:
                 evidence += 1 if char == _NO and at > starts[token] else 2 * (ends[token] - starts[token] > 1)
     return evidence >= 2 and 8 * evidence >= size

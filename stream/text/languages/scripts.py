@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phrasetide.state.log.tokens import LANGUAGES
 from phrasetide.support.arrays import Bytes
@@ -79,25 +80,30 @@ WRITTEN_IN = {script: codes.split() for script, codes in _NOT_LATIN.items()}
 """The languages of each script. The first is assumed until a text shows otherwise."""
 WRITTEN_IN[Script.LATIN] = [code for code in LANGUAGES if code not in " ".join(_NOT_LATIN.values()).split()]
 
-JAPANESE_ONLY, CHINESE_ONLY = 1, 2
+_JAPANESE_ONLY, _RARE_IN_JAPANESE, _CHINESE_ONLY = 1, -1, -2
+_FIRST_RARE = {"shift_jis": b"\x98\x9f", "gb2312": b"\xd8\xa1", "big5": b"\xc9\x40"}
+"""Each national character set has its common characters first, and the rare ones from this code on."""
 
 
 class Scripts(NamedTuple):
-    """Two tables by code point: each character's `Script`, and whether only Japanese or only Chinese uses it."""
+    """Two tables by code point: each character's `Script`, and its evidence for Japanese against Chinese."""
 
     of: Bytes
-    usage: Bytes
+    usage: NDArray[np.int8]
 
 
 @cached_table(Scripts)
 def scripts() -> Scripts:
-    of, usage = np.zeros((2, sys.maxunicode + 1), np.uint8)
+    of, usage = np.zeros(sys.maxunicode + 1, np.uint8), np.zeros(sys.maxunicode + 1, np.int8)
     for script, ranges in RANGES.items():
         for first, last in ranges:
             of[first : last + 1] = script
     # The national character sets tell the Japanese 気 from the Chinese 气 and 氣.
     for code in range(0x4E00, 0xA000):
-        japanese, *chinese = (chr(code).encode(name, "ignore") for name in ("shift_jis", "gb2312", "big5"))
+        japanese, *chinese = codes = [chr(code).encode(name, "ignore") for name in _FIRST_RARE]
+        common = [b"" < each < rare for each, rare in zip(codes, _FIRST_RARE.values(), strict=True)]
         if bool(japanese) != any(chinese):
-            usage[code] = JAPANESE_ONLY if japanese else CHINESE_ONLY
+            usage[code] = _JAPANESE_ONLY if japanese else _CHINESE_ONLY
+        elif any(common) and not common[0]:
+            usage[code] = _RARE_IN_JAPANESE
     return Scripts(of, usage)
