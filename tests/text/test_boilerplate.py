@@ -110,6 +110,13 @@ def test_a_name_at_an_edge_stays_if_it_also_stands_inside_sentences_or_goes_on_f
     assert stripped(texts) == texts
 
 
+def test_a_slogan_that_spreads_stays_and_a_new_footer_goes():
+    texts = [f"{text}. Save the pier" if n > 200 and n % 3 else text for n, text in enumerate(headlines(600))]
+    assert stripped(texts) == texts
+    texts = [f"{text}. Get the app" if n > 200 else text for n, text in enumerate(headlines(600))]
+    assert 20 <= sum("Get the app" in text for text in stripped(texts)) < 30
+
+
 def test_chinese_openings_closings_and_column_titles_go():
     chance = random.Random(1)
     news = [

@@ -24,10 +24,13 @@ _ENTRY = np.dtype(
         ("place", "<u2"),  # and among those of its own
         ("row", "<u2"),
         ("is_varied", "u1"),  # whether two of its documents in a row have been unrelated
+        ("streak", "u1"),  # how many documents in a row have had it, up to _HABIT
     ]
 )
 _MAX_DIFFERENCE = 4
 """Two documents whose sketches differ in no more bits are one text with a word or two changed."""
+_HABIT, _YOUNG = 20, 150
+"""A segment is its source's habit if it came among the first `_YOUNG` documents, or has been in `_HABIT` in a row."""
 _ROWS, _WAYS = 1 << 14, 4
 _STALE = 20_000
 """An entry that has not been seen for so many documents is worth half as much to keep."""
@@ -63,15 +66,20 @@ def note_document(table: Table, key: np.uint64, tick: int) -> tuple[int, float]:
 
 
 @helper
-def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: np.uint64) -> float:
+def note_sighting(
+    table: Table, key: np.uint64, tick: int, place: int, documents: float, context: np.uint64
+) -> tuple[float, bool]:
     """Count a segment in the document at `place`, unless that repeats the last.
 
-    Returns its weight, but at most 2 while its documents are all much alike.
+    Returns its weight, but at most 2 while its documents are all much alike, and whether it is a habit.
     """
     entry = table[_row(table, key, tick)]
     if entry["weight"] == 0:
         entry["weight"], entry["is_varied"] = 1, 0
+        entry["streak"] = _HABIT if documents < _YOUNG else 1
     elif entry["place"] != place:
+        if entry["streak"] < _HABIT:
+            entry["streak"] = entry["streak"] + 1 if (place - entry["place"]) & 0xFFFF == 1 else 1
         entry["weight"] *= math.exp(-((place - entry["place"]) & 0xFFFF) / HORIZON)
         difference = entry["context"] ^ context
         entry["weight"] += difference != 0
@@ -80,7 +88,7 @@ def note_sighting(table: Table, key: np.uint64, tick: int, place: int, context: 
         entry["is_varied"] |= difference != 0
     entry["place"], entry["context"], entry["tick"] = place, context, tick
     weight: float = entry["weight"]
-    return weight if entry["is_varied"] else min(weight, 2.0)
+    return weight if entry["is_varied"] else min(weight, 2.0), entry["streak"] == _HABIT
 
 
 @helper
@@ -98,21 +106,22 @@ def faded(table: Table, key: np.uint64, tick: int) -> int:
 @helper
 def find(table: Table, key: np.uint64) -> int:
     """Find a key's row, or -1."""
-    for row in range(_first_row(key), _first_row(key) + _WAYS):
+    first = _first_row(table, key)
+    for row in range(first, first + _WAYS):
         if table[row]["key"] == np.uint32(key | np.uint64(1)):
             return row
     return -1
 
 
 @helper
-def _first_row(key: np.uint64) -> int:
-    return int(np.int64(key >> np.uint64(40)) * _WAYS % _ROWS)
+def _first_row(table: Table, key: np.uint64) -> int:
+    return int(np.int64(key >> np.uint64(40)) * _WAYS & (len(table) - 1))  # a power of two
 
 
 @helper
 def _row(table: Table, key: np.uint64, tick: int) -> int:
     """Find a key's row, or give it an empty one in place of the row that is worth least."""
-    poorest, first, short = find(table, key), _first_row(key), np.uint32(key | np.uint64(1))
+    poorest, first, short = find(table, key), _first_row(table, key), np.uint32(key | np.uint64(1))
     if poorest >= 0:
         return poorest
     poorest, lowest = int(first), math.inf

@@ -55,6 +55,15 @@ class Part(NamedTuple):
     """A key, and the result of `note_document` for it. With no source, the key is 0."""
 
 
+class Sighting(NamedTuple):
+    """What is known of a segment, in its source or in the stream, whichever has it more."""
+
+    weight: float
+    share: float
+    share_as_habit: float
+    """The share where it is a habit. A slogan, unlike a footer, comes late and is not in every document."""
+
+
 @helper
 def noted(table: Table, start: int, stop: int, tick: int, document: int, role: int, source: int) -> Part:
     """Count one more title or body of the stream and of a source."""
@@ -86,11 +95,18 @@ def context_of(columns: Columns, part: Part) -> np.uint64:
 @helper
 def sight(
     table: Table, part: Part, digest: np.uint64, salt: int, sightings: float, context: np.uint64
-) -> tuple[float, float]:
-    """Note a segment. Returns its weight, and its share of its source or of the stream if it has enough sightings."""
-    highest = share = 0.0
+) -> Sighting:
+    """Note a segment. Its shares are 0 until it has had so many `sightings`."""
+    highest = share = share_as_habit = 0.0
     for key, place, documents in (part.stream, part.source):
         if key:
-            weight = note_sighting(table, salted(digest + key, salt), part.tick, place, context)
-            highest, share = max(highest, weight), max(share, weight / documents * (weight >= sightings))
-    return highest, share
+            weight, is_habit = note_sighting(
+                table, salted(digest + key, salt), part.tick, place, documents, context
+            )
+            own = weight / documents * (weight >= sightings)
+            highest, share, share_as_habit = (
+                max(highest, weight),
+                max(share, own),
+                max(share_as_habit, own * is_habit),
+            )
+    return Sighting(highest, share, share_as_habit)

@@ -121,7 +121,7 @@ def _is_suspect(columns: Columns, part: Part, edge: int, limit: int, step: int) 
     length = min(abs(limit - edge), _PROBE_CHARACTERS)
     start = edge if step > 0 else edge + 1 - length
     digest = measure(columns.chars, columns.kinds, start, start + length)[0]
-    return sight(columns.table, part, digest, PROBE * step, 0.0, salted(NOTHING, part.tick))[1] >= _SUSPECT
+    return sight(columns.table, part, digest, PROBE * step, 0.0, salted(NOTHING, part.tick)).share >= _SUSPECT
 
 
 @helper
@@ -133,7 +133,10 @@ def _judge(
     if not size:
         return 0, 0.0, False
     sightings = _SIGHTINGS_OF_A_TITLE if is_whole and part.is_headline else SIGHTINGS
-    weight, share = sight(columns.table, part, digest, step, sightings, context_of(columns, part))
+    weight, share, share_as_habit = sight(
+        columns.table, part, digest, step, sightings, context_of(columns, part)
+    )
+    share = share if mark in (BAR, OPENING, CLOSING) else share_as_habit
     may_be_outlet = step < 0 and part.is_headline and mark == BAR and not outer and size <= _MAX_OUTLET
     if may_be_outlet and _is_outlet(columns, part, weight):
         return size, weight, True
@@ -158,9 +161,9 @@ def _needed_share(mark: int, step: int, is_headline: bool) -> float:
 @helper
 def _is_outlet(columns: Columns, part: Part, weight: float) -> bool:
     """Whether most headlines end in a few words after a bar or a dash, and these words or a third of such recur."""
-    slots, share = sight(columns.table, part, NOTHING, OUTLET_SLOT, SIGHTINGS, context_of(columns, part))
+    slots, share, _ = sight(columns.table, part, NOTHING, OUTLET_SLOT, SIGHTINGS, context_of(columns, part))
     novel = (
-        sight(columns.table, part, NOTHING, NEW_OUTLET, SIGHTINGS, context_of(columns, part))[0]
+        sight(columns.table, part, NOTHING, NEW_OUTLET, SIGHTINGS, context_of(columns, part)).weight
         if weight <= 1
         else 0.0
     )

@@ -52,7 +52,7 @@ def run_on(columns: Columns, part: Part, start: int, stop: int, step: int) -> in
             context = context_of(columns, part)
             if before:  # a footer follows any word, and the end of a name always the same one
                 context = before * _MIX & ~_LOW_BITS | context * _MIX >> np.uint64(60)
-            weight, share = sight(columns.table, part, digest, step, SIGHTINGS, context)
+            weight, _, share = sight(columns.table, part, digest, step, SIGHTINGS, context)
             is_news = size <= MAX_NAME and is_name(columns, part, first, last, digest, weight)
             reach, new = length if share >= needed and not is_news else reach, new + (weight <= 1)
             if new == _MAX_NEW:
@@ -106,7 +106,7 @@ def blank_echo(columns: Columns, body: Part, title_start: int) -> bool:
     if (
         around > _MAX_AROUND_ECHO
         or is_summary
-        or sight(columns.table, body, NOTHING, ECHO, SIGHTINGS, context_of(columns, body))[1] < MANY
+        or sight(columns.table, body, NOTHING, ECHO, SIGHTINGS, context_of(columns, body)).share < MANY
     ):
         return False
     blank(chars, line, body.stop)
