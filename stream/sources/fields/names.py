@@ -119,7 +119,7 @@ REPLIES = ("comments", "replies")
 TEXT_HINTS = Hints("text txt content body message comment review feedback answer 正文 内容 文本 评论 留言")
 SUMMARY_HINTS = Hints(
     "description desc summary abstract excerpt snippet paragraph lead lede teaser standfirst subtitle intro "
-    "overview synopsis plot story article 摘要 简介 描述 导语"
+    "overview synopsis plot story article details notes 摘要 简介 描述 导语"
 )
 TIME_HINTS = Hints(
     "time timestamp date datetime day created published posted sent ts t dt ctime epoch utc when at "

@@ -85,6 +85,8 @@ def test_a_number_or_the_date_of_a_thing_is_not_the_time(field, caplog):
         ({"title": TITLE, "section": "Science and the environment desk"}, TITLE, "section"),
         ({"title": TITLE, "栏目": "新闻联播国内联播快讯"}, TITLE, "栏目"),
         ({"title": TITLE, "short_description": BODY}, BOTH, None),
+        ({"Headline": TITLE, "Notes": BODY}, BOTH, None),
+        ({"Headline": TITLE, "Details": BODY}, BOTH, None),
         ({"title": TITLE, "inhalt": BODY * 4}, BOTH + BODY * 3, None),
     ],
 )
