@@ -23,6 +23,7 @@ from phrasetide.state.checkpoint.store import KEPT_REJECTS, Checkpoint, Store
 from phrasetide.support import jit as compiled
 from phrasetide.support.errors import OutputError, StateError
 from phrasetide.text import table_cache as cache
+from phrasetide.text.boilerplate import memory as boilerplate_memory
 
 
 @pytest.fixture
@@ -84,6 +85,7 @@ def test_a_reader_that_never_leaves_cannot_fill_the_disk(store, monkeypatch, cap
 
 def test_the_state_stays_flat_while_inputs_come_and_go(store, monkeypatch):
     monkeypatch.setattr(record_counter, "MAX_POSITIONS", 10)
+    monkeypatch.setattr(boilerplate_memory, "_ROWS", 256)  # so that it is full before sizes are compared
     miner = OpenMiner(window="2h")
     counter, memories, sizes = RunState.new(miner, "stream", None), {}, []
     miner.resume(counter.bucket, counter.time, store.saved())

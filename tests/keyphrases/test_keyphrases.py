@@ -98,7 +98,7 @@ def test_offsets_point_into_the_text_and_the_title():
 def test_any_documents_give_sound_lists_alone_and_in_a_batch(method):
     chance = random.Random(1)
     texts = ODD + [" ".join(chance.choices(FRAGMENTS, k=chance.randrange(60))) for _ in range(60)]
-    extractor = Extractor(method, corpus=texts)
+    extractor = Extractor(method, corpus=texts, keep_copies=True)  # only a batch can show boilerplate
     lists = extractor.extract(texts, top=7)
     assert len(lists) == len(texts) and sum(map(len, lists)) > 150
     for text, found in zip(texts, lists, strict=True):
