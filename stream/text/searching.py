@@ -82,8 +82,10 @@ def typed_forms(phrases: Sequence[str], segmenter: Segmenter, max_words: int) ->
     It has no language, so it is folded in each way that a language would, English first.
     One with no word, or with over `max_words`, has none.
 
-    >>> typed_forms(["Heat Pumps", "Washington, D.C.", "巴黎 奥运", "?"], Segmenter(), 10)
-    [('heat pump',), ('washington dc', 'washington\\u2028dc'), ('巴黎奥运', '巴黎\\u2028奥运'), ()]
+    >>> typed_forms(["Heat Pumps", "巴黎 奥运", "?"], Segmenter(), 10)
+    [('heat pump', 'heat pumps'), ('巴黎奥运', '巴黎\\u2028奥运'), ()]
+    >>> typed_forms(["Washington, D.C."], Segmenter(), 10)
+    [('washington dc', 'washington\\u2028dc', 'washington d.c', 'washington\\u2028d.c')]
     >>> typed_forms(["Países Bajos"], Segmenter(), 10)
     [('paíse bajo', 'países bajos')]
     """
