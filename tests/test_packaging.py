@@ -30,7 +30,7 @@ def imported_modules():
 def test_every_imported_package_is_declared():
     modules = {name.partition(".")[0] for name in imported_modules()} - sys.stdlib_module_names
     modules.discard("compression")  # standard from Python 3.14 on
-    owners = metadata.packages_distributions()
+    owners = {**metadata.packages_distributions(), "backports": ["backports.zstd"]}  # not installed on 3.14
     # An extra that is not installed goes by its module's name.
     needed = {canonicalize_name(owners.get(module, [module])[0]) for module in modules}
     assert needed - {canonicalize_name(each.name) for each in requirements()} == {"phrasetide"}
