@@ -24,6 +24,7 @@ from phrasetide.sources.documents import Fault, Fields
 from phrasetide.sources.feeds.source import FeedSource
 from phrasetide.sources.files.folder_source import FolderSource
 from phrasetide.sources.files.pipe import PipeSource
+from phrasetide.sources.files.replayed_source import ReplayedSource
 from phrasetide.sources.files.source import FileSource
 from phrasetide.sources.kafka.source import KafkaSource
 from phrasetide.sources.protocol import Source
@@ -146,9 +147,8 @@ class Run:
 def test_every_source_has_a_rig():
     for module in pkgutil.walk_packages(phrasetide.sources.__path__, "phrasetide.sources."):
         importlib.import_module(module.name)
-    assert {kind for kind in Source.__subclasses__() if kind.__module__.startswith("phrasetide.")} == set(
-        RIGS
-    )
+    kinds = {*Source.__subclasses__(), *ReplayedSource.__subclasses__()} - {ReplayedSource}
+    assert {kind for kind in kinds if kind.__module__.startswith("phrasetide.")} == set(RIGS)
 
 
 def test_it_resumes_after_saved_positions_with_nothing_lost_or_repeated(rig):

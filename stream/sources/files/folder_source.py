@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -15,9 +15,10 @@ from phrasetide.sources.documents import Fields
 from phrasetide.sources.files.folder import FolderReader, files_in
 from phrasetide.sources.files.position import FILE_KEY_BYTES, FilePosition, FolderPosition
 from phrasetide.sources.files.replay import SETTLED_S
+from phrasetide.sources.files.replayed_source import ReplayedSource
 from phrasetide.sources.files.sorting import sorted_by_time
 from phrasetide.sources.files.survey import Survey
-from phrasetide.sources.protocol import Batch, Health, Position, Source
+from phrasetide.sources.protocol import Batch, Position
 from phrasetide.state.event_time import UNDATED
 from phrasetide.support.arrays import Longs
 from phrasetide.support.clock import SYSTEM_CLOCK, Clock
@@ -29,20 +30,17 @@ _SAMPLED_TIMES = 64
 _EVERY_RECORD = 1 << 62
 
 
-class FolderSource(Source):
+class FolderSource(ReplayedSource):
     """Reads each file of a folder once. The files that one look finds are a round, which is sorted by time."""
-
-    live = False
 
     def __init__(
         self, path: Path, fields: Fields, encoding: str | None, *, follow: bool, clock: Clock = SYSTEM_CLOCK
     ) -> None:
-        self._path, self._follow, self._clock = path, follow, clock
+        super().__init__(name_of(path.resolve()), follow=follow, clock=clock)
+        self._path = path
         self._reader = FolderReader(str(path), fields, encoding)
-        self._position = FolderPosition(name_of(path.resolve()))
-        self._batches: Generator[Batch | None, None, None] | None = None
-        self._caught_up = False
-        self._span = self._round_records = 0
+        self._position = FolderPosition(self._name)
+        self._round_records = 0
         self._reported: set[Path] = set()
 
     def open(self, saved: Mapping[str, Position]) -> list[Position]:
@@ -54,9 +52,6 @@ class FolderSource(Source):
     def size(self) -> int:
         return sum(status.st_size for _, status in self._look().values())
 
-    def time_span(self) -> int:
-        return self._span
-
     def progress(self) -> float:
         return min(1.0, (self._position.cursor - self._position.round_start) / max(self._round_records, 1))
 
@@ -66,28 +61,6 @@ class FolderSource(Source):
             with suppress(OSError), path.open("rb") as file:  # it is named when it is skipped
                 digest.update(key + hashlib.file_digest(file, "sha1").digest())
         return digest.digest()
-
-    def poll(self, timeout_s: float, paused: Collection[str]) -> list[Batch]:
-        if self._position.name in paused or not self._batches:
-            return []
-        batch = next(self._batches, None)
-        self._caught_up = batch is None
-        if batch is None and self._follow:
-            self._clock.wait(timeout_s)
-        return [batch] if batch else []
-
-    def behind(self) -> set[str]:
-        return set() if self._caught_up else {self._position.name}
-
-    def health(self) -> list[Health]:
-        return [Health(self._position.name)]
-
-    def finished(self) -> bool:
-        return self._caught_up and not self._follow
-
-    def close(self) -> None:
-        if self._batches:
-            self._batches.close()
 
     def _read(self) -> Generator[Batch | None, None, None]:
         """Yield None once the first round is sorted, and then the batches, with None whenever there is none."""

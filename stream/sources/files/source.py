@@ -21,21 +21,20 @@ from phrasetide.sources.files.identity import (
 )
 from phrasetide.sources.files.position import FilePosition
 from phrasetide.sources.files.replay import Replay, ShortFileError
+from phrasetide.sources.files.replayed_source import ReplayedSource
 from phrasetide.sources.files.rotation import files_between, find_old, unread_copy
-from phrasetide.sources.protocol import Batch, Health, Position, Source
+from phrasetide.sources.protocol import Batch, Position
 from phrasetide.support.clock import SYSTEM_CLOCK, Clock
 from phrasetide.support.files.text import explained, name_of
 
 log = logging.getLogger(__name__)
 
 
-class FileSource(Source):
+class FileSource(ReplayedSource):
     """Reads whatever file a path leads to, and all that it has led to since the last checkpoint.
 
     `inputs` are the real paths of all the files of the run, each of which has a source of its own.
     """
-
-    live = False
 
     def __init__(
         self,
@@ -49,30 +48,23 @@ class FileSource(Source):
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         self.path = path
-        self._span = 0
         self._fields = fields
         self._encoding = encoding
         self._window = window
-        self._follow = follow
         self._inputs = inputs
-        self._clock = clock
         # A link keeps its own name as it moves, but one such as /dev/stdin names no series of files.
         is_descriptor = path.absolute().match("/dev/stdin") or path.match("fd/[0-9]*")
-        self._name = name_of(path.resolve() if is_descriptor else Path(os.path.normpath(path.absolute())))
-        self._position = FilePosition(self._name)
+        name = name_of(path.resolve() if is_descriptor else Path(os.path.normpath(path.absolute())))
+        super().__init__(name, follow=follow, clock=clock)
+        self._position = FilePosition(name)
         """The position in the last file from which a record was read."""
         self._is_read = False
         """Whether nothing more is to be had from that file."""
         self._known: dict[str, FilePosition] = {}
         self._replay: Replay | None = None
-        self._batches: Generator[Batch | None, None, None] | None = None
-        self._caught_up = False
 
     def size(self) -> int:
         return self.path.stat().st_size
-
-    def time_span(self) -> int:
-        return self._span
 
     def progress(self) -> float:
         return self._replay.progress if self._replay else 0.0
@@ -86,28 +78,6 @@ class FileSource(Source):
     def digest(self) -> bytes:
         with explained(str(self.path)), self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha1").digest()
-
-    def poll(self, timeout_s: float, paused: Collection[str]) -> list[Batch]:
-        if self._name in paused or not self._batches:
-            return []
-        batch = next(self._batches, None)
-        self._caught_up = batch is None
-        if batch is None and self._follow:
-            self._clock.wait(timeout_s)
-        return [batch] if batch else []
-
-    def behind(self) -> set[str]:
-        return set() if self._caught_up else {self._name}
-
-    def health(self) -> list[Health]:
-        return [Health(self._name)]
-
-    def finished(self) -> bool:
-        return self._caught_up and not self._follow
-
-    def close(self) -> None:
-        if self._batches:
-            self._batches.close()
 
     def _read(self, saved: Mapping[str, FilePosition]) -> Generator[Batch | None, None, None]:
         """Yield None once the file is surveyed, and then its batches, with None whenever there is nothing to read."""
